@@ -1,0 +1,1 @@
+"""Infer the initial conditions of the Universe from galaxy surveys."""

@@ -1,0 +1,83 @@
+"""A periodic Cartesian grid and its wavevectors."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urfield.errors import InputError
+
+Shape = tuple[int, int, int]
+Vector = tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Point `[i, j, k]` sits at `origin + (i, j, k) * box / shape`, in the middle of its cell.
+
+    Lengths are comoving Mpc/h. Neither the box nor its cells need be cubes.
+    """
+
+    shape: Shape
+    box: Vector
+    origin: Vector = (0.0, 0.0, 0.0)
+
+    def __post_init__(self) -> None:
+        # Plain tuples keep the grid hashable, so that compiled code can specialise on it.
+        for name, kind in (("shape", int), ("box", float), ("origin", float)):
+            values = np.broadcast_to(getattr(self, name), 3)
+            object.__setattr__(self, name, tuple(kind(value) for value in values))
+        if min(self.shape) < 2 or not all(0 < side < math.inf for side in self.box):
+            raise InputError(
+                f"A grid needs two or more points and a positive length on each side, "
+                f"not {self.shape} points in {self.box} Mpc/h."
+            )
+
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return math.prod(self.shape)
+
+    @property
+    def cell(self) -> NDArray[np.float64]:
+        """The three sides of a cell."""
+        return np.divide(self.box, self.shape)
+
+    @property
+    def cell_volume(self) -> float:
+        return math.prod(self.box) / self.size
+
+    @property
+    def nyquist(self) -> float:
+        """The highest wavenumber that every axis resolves, in h/Mpc."""
+        return math.pi / float(self.cell.max())
+
+    @property
+    def fourier_shape(self) -> Shape:
+        """The shape of a real field's transform, which keeps only `k_z >= 0`."""
+        return (self.shape[0], self.shape[1], self.shape[2] // 2 + 1)
+
+    def coordinates(self) -> list[NDArray[np.float64]]:
+        """x, y and z of the grid points, as three arrays that broadcast to `shape`."""
+        axes = (self.origin[i] + self.cell[i] * np.arange(self.shape[i]) for i in range(3))
+        return list(np.meshgrid(*axes, indexing="ij", sparse=True))
+
+    def frequencies(self) -> list[NDArray[np.int64]]:
+        """Signed wave counts along each axis, as arrays that broadcast to `fourier_shape`."""
+        axes = [np.fft.ifftshift(np.arange(n) - n // 2) for n in self.shape[:2]]
+        axes.append(np.arange(self.fourier_shape[2]))
+        return list(np.meshgrid(*axes, indexing="ij", sparse=True))
+
+    def wavevectors(self) -> list[NDArray[np.float64]]:
+        """k_x, k_y and k_z in h/Mpc, as arrays that broadcast to `fourier_shape`."""
+        return [2 * np.pi / side * n for side, n in zip(self.box, self.frequencies(), strict=True)]
+
+    def wavenumber(self) -> NDArray[np.float64]:
+        """|k| in h/Mpc, with shape `fourier_shape`."""
+        kx, ky, kz = self.wavevectors()
+        return np.sqrt(kx**2 + ky**2 + kz**2)
+
+    def refined(self, factor: float) -> "Grid":
+        """The same box with `factor` times as many points a side, rounded up."""
+        return replace(self, shape=tuple(math.ceil(factor * n - 1e-9) for n in self.shape))
