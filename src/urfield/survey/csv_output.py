@@ -1,0 +1,45 @@
+"""CSV that is safe to open in a spreadsheet."""
+
+import csv
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.table import Table, represent_mixins_as_columns
+
+from urfield.errors import InputError
+
+# A sign is harmless in front of a number, a sexagesimal angle or a list of numbers.
+_SIGNED_NUMBERS = re.compile(r"[+-]([\d.:]|[eE][+-]?\d| [+-]?\d)*")
+
+
+def write_csv(table: Table, path: str | os.PathLike[str]) -> None:
+    """Write UTF-8 CSV. Masked and NaN cells are empty, and a vector is one space-separated cell.
+
+    Text that a spreadsheet would evaluate gains a leading apostrophe.
+    """
+    table = represent_mixins_as_columns(table)
+    try:
+        with Path(path).open("w", encoding="utf-8", newline="") as file:
+            writer = csv.writer(file)
+            writer.writerow(map(_inert, table.colnames))
+            writer.writerows(
+                [_inert(_text(cell)) for cell in row] for row in zip(*table.itercols(), strict=True)
+            )
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}).") from error
+
+
+def _text(cell: Any) -> str:
+    if cell is np.ma.masked or (isinstance(cell, float | np.floating) and np.isnan(cell)):
+        return ""
+    if isinstance(cell, np.ndarray):
+        return " ".join(_text(element) or "nan" for element in cell.ravel())
+    return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
+
+
+def _inert(text: str) -> str:
+    is_formula = text.lstrip().startswith(("=", "+", "-", "@"))
+    return f"'{text}" if is_formula and not _SIGNED_NUMBERS.fullmatch(text.strip()) else text

@@ -1,0 +1,84 @@
+"""Reading a table, which is astropy's job."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from astropy.io.registry import identify_format
+from astropy.table import Table
+from astropy.utils.data import get_readable_fileobj
+
+from urfield.errors import InputError
+
+Source = str | os.PathLike[str] | Table | Mapping[str, Any]
+
+NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
+
+LAYOUT_REMEDY = (
+    'Describe the layout under `read`: {delimiter: ";"} for another separator, '
+    "{header_start: 1, data_start: 2} for a title above the header, or {data_start: 3} for rows "
+    "of units and dashes below it. Lines count from 0, without blank lines and comments."
+)
+
+
+def read_table(
+    path: str | os.PathLike[str], options: Mapping[str, Any] = NO_OPTIONS, *, verbatim: bool = False
+) -> Table:
+    """The table in a file; `options` go to `astropy.table.Table.read`.
+
+    With `verbatim`, the cells of a plain text file stay strings, so that 007 does not become 7.
+    """
+    path = Path(path).expanduser()
+    try:
+        with get_readable_fileobj(path, encoding="binary") as file:
+            known = identify_format("read", Table, str(path), file, [file], {})
+    except (OSError, EOFError) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be opened ({cause}). Check the path.") from error
+    # Text goes to astropy's general reader whatever its suffix: the one for `.csv` knows no
+    # comments, and takes the first galaxy of a file without a header for the column names.
+    binary = [name for name in known if not name.startswith(("ascii", "ecsv"))]
+    settings: dict[str, Any] = {"format": binary[0] if binary else "ascii", **options}
+    if str(settings["format"]).startswith("ascii"):
+        settings.setdefault("encoding", "utf-8-sig")
+        if verbatim:
+            settings.setdefault("converters", {"*": str})
+    try:
+        return Table(Table.read(str(path), **settings), copy=False)
+    except UnicodeError as error:
+        raise InputError(
+            f"{path}: this is not {settings.get('encoding')} text. Under `read`, give its "
+            "encoding, as in {encoding: latin-1} or {encoding: utf-16}, or its binary format, "
+            "as in {format: fits}."
+        ) from error
+    # Each of astropy's readers has exceptions of its own, with no common base.
+    except Exception as error:
+        cause = next((line.strip("* ") for line in str(error).splitlines() if line.strip("* ")), "")
+        remedy = LAYOUT_REMEDY
+        if "encoding" not in settings:
+            remedy = "Under `read`, choose the table with {hdu: 1} (FITS) or {path: name} (HDF5)."
+        raise InputError(
+            f"{path}: cannot be read as {settings['format']} ({cause}). {remedy}"
+        ) from error
+
+
+@contextmanager
+def open_table(
+    source: Source, options: Mapping[str, Any], *, verbatim: bool = False
+) -> Iterator[Table]:
+    """The source as a table. An InputError raised while it is open gains the file's name."""
+    if not isinstance(source, str | os.PathLike):
+        try:
+            table = Table(source if isinstance(source, Table) else dict(source))
+        except (TypeError, ValueError) as error:
+            raise InputError(f"The columns must be arrays of one length ({error}).") from error
+        yield table
+        return
+    table = read_table(source, options, verbatim=verbatim)
+    try:
+        yield table
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from error
