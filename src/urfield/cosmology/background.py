@@ -5,6 +5,8 @@ negative for a blueshift, and NaN outside -0.1 < z < 1e5.
 """
 
 import math
+from types import ModuleType
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +16,7 @@ from numpy.typing import ArrayLike
 
 from urfield.cosmology.history import NODES, STEP, History
 from urfield.cosmology.parameters import Cosmology
+from urfield.cosmology.precompute import precomputed
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
 HUBBLE_CONSTANT = 100.0  # km/s per Mpc/h
@@ -55,19 +58,22 @@ def luminosity_distance(cosmology: Cosmology, z: ArrayLike) -> Array:
 
 @jax.jit
 def _expansion_rate(cosmology: Cosmology, z: Array) -> Array:
-    return jnp.sqrt(cosmology.densities(-jnp.log1p(z)).total) * (1 + z) ** 1.5
+    return _friedmann(cosmology, z, jnp)
 
 
-# Compiled apart from the look-ups, so that a new shape of z does not compile it again.
-@jax.jit
-def _distance_history(cosmology: Cosmology) -> History:
+def _friedmann(cosmology: Cosmology, z: Any, xp: ModuleType) -> Any:
+    return xp.sqrt(cosmology.densities(-xp.log1p(z), xp).total) * (1 + z) ** 1.5
+
+
+@precomputed
+def _distance_history(cosmology: Cosmology, xp: ModuleType) -> History:
     def slope(x: np.ndarray) -> Array:
-        z = np.expm1(x)
-        return _HUBBLE_DISTANCE * (1 + z) / expansion_rate(cosmology, z)
+        z = xp.asarray(np.expm1(x))
+        return _HUBBLE_DISTANCE * (1 + z) / _friedmann(cosmology, z, xp)
 
     ends, middles = slope(NODES), slope(NODES[1:] - STEP / 2)
     simpson = STEP / 6 * (ends[:-1] + 4 * middles + ends[1:])
-    return History(jnp.cumulative_sum(simpson, include_initial=True), ends)
+    return History(xp.concatenate([xp.zeros(1), xp.cumsum(simpson)]), ends)
 
 
 @jax.jit

@@ -11,9 +11,9 @@ import numpy as np
 from jaxtyping import Array, Float
 
 # The nodes are even in x = ln(1 + z) and start at exactly zero, which keeps the relative
-# accuracy of a distance as z -> 0.
+# accuracy of a distance as z -> 0. They end at z = 1e6, early enough to start the growth.
 STEP = 1 / 32
-NODES = STEP * np.arange(370)
+NODES = STEP * np.arange(448)
 # Blueshifted galaxies need a little of z < 0, which the first cubic reaches.
 _EARLIEST, _LATEST = math.log1p(1e5), math.log1p(-0.1)
 
@@ -28,17 +28,18 @@ class History(NamedTuple):
         """y(x), or NaN outside -0.1 < z < 1e5."""
         left = jnp.clip(jnp.floor(x / STEP).astype(int), 0, NODES.size - 2)
         y = _hermite(x / STEP - left, STEP, left, self.values, self.slopes)
-        return _where_tabulated(x, y)
+        return jnp.where((x >= _LATEST) & (x <= _EARLIEST), y, jnp.nan)
 
     def inverse(self, y: Float[Array, "*shape"]) -> Float[Array, "*shape"]:
         """The x at which a rising function equals y, or NaN outside -0.1 < z < 1e5."""
         left = jnp.clip(jnp.searchsorted(self.values, y, side="right") - 1, 0, NODES.size - 2)
         width = self.values[left + 1] - self.values[left]
         t = (y - self.values[left]) / width
-        x = _hermite(t, width, left, jnp.asarray(NODES), 1 / self.slopes)
+        x = _hermite(t, width, left, jnp.asarray(NODES, float), 1 / self.slopes)
         # Far beyond either end the cubic may turn round and come back into the range.
         near = (y > 2 * _LATEST * self.slopes[0]) & (y <= self.values[-1])
-        return _where_tabulated(jnp.where(near, x, jnp.inf), x)
+        # One Newton step, so that this inverts `at` itself and not only the function behind it.
+        return jnp.where(near, x - (self.at(x) - y) / self.slopes[left], jnp.nan)
 
 
 def _hermite(t: Array, width: Array | float, left: Array, values: Array, slopes: Array) -> Array:
@@ -47,7 +48,3 @@ def _hermite(t: Array, width: Array | float, left: Array, values: Array, slopes:
     start, end = width * slopes[left], width * slopes[left + 1]
     cubic = start + end - 2 * rise
     return values[left] + t * (start + t * (rise - start - cubic + t * cubic))
-
-
-def _where_tabulated(x: Array, result: Array) -> Array:
-    return jnp.where((x >= _LATEST) & (x <= _EARLIEST), result, jnp.nan)

@@ -1,6 +1,7 @@
 """A linear spectrum given as a table, and the checks that it is the one that was meant."""
 
 import math
+from types import ModuleType
 
 import equinox as eqx
 import jax
@@ -12,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from urfield.cosmology import variance
 from urfield.cosmology.parameters import Cosmology
+from urfield.cosmology.precompute import precomputed
 from urfield.errors import InputError
 
 # All but a few per cent of sigma8^2 comes from these wavenumbers, in h/Mpc.
@@ -47,7 +49,7 @@ class PowerTable(eqx.Module):
             _check_rows(self.k, self.power)
 
     def __call__(self, k: ArrayLike) -> Array:
-        return _interpolate(self.k, self.power, jnp.asarray(k, float))
+        return _interpolate(*_segments(self), jnp.asarray(k, float))
 
     def require_range(self, k_min: float, k_max: float, purpose: str = "the model") -> None:
         """Raise `InputError` unless the table covers k_min to k_max, in h/Mpc."""
@@ -93,17 +95,23 @@ def power_table_from_columns(columns: ArrayLike, cosmology: Cosmology) -> PowerT
     return table
 
 
-@jax.jit
-def _interpolate(table_k: Array, table_power: Array, k: Array) -> Array:
-    x, y = jnp.log(table_k), jnp.log(table_power)
+@precomputed
+def _segments(table: PowerTable, xp: ModuleType) -> tuple[Array, Array, Array]:
+    """ln k and ln P for n rows, and the n + 1 slopes before, between and after them."""
+    x, y = xp.log(table.k), xp.log(table.power)
     # The end slopes span an octave, since the last two rows may sit on a wiggle or be noisy.
-    ends = jnp.stack([x[0], x[-1]])
-    inner = jnp.clip(ends + math.log(2) * jnp.array([1, -1]), x[0], x[-1])
-    low, high = (jnp.interp(inner, x, y) - jnp.stack([y[0], y[-1]])) / (inner - ends)
-    log_k = jnp.log(jnp.where(k == 0, table_k[0], k))
-    beyond = jnp.where(log_k < x[0], low * (log_k - x[0]), 0)
-    beyond = jnp.where(log_k > x[-1], high * (log_k - x[-1]), beyond)
-    return jnp.where(k == 0, 0, jnp.exp(jnp.interp(log_k, x, y) + beyond))
+    ends = np.array([0, -1])
+    inner = xp.clip(x[ends] + math.log(2) * xp.asarray([1, -1]), x[0], x[-1])
+    outer = (xp.interp(inner, x, y) - y[ends]) / (inner - x[ends])
+    return x, y, xp.concatenate([outer[:1], xp.diff(y) / xp.diff(x), outer[1:]])
+
+
+@jax.jit
+def _interpolate(x: Array, y: Array, slopes: Array, k: Array) -> Array:
+    log_k = jnp.log(jnp.where(k == 0, 1, k))
+    segment = jnp.searchsorted(x, log_k)
+    row = jnp.maximum(segment - 1, 0)
+    return jnp.where(k == 0, 0, jnp.exp(y[row] + slopes[segment] * (log_k - x[row])))
 
 
 def _check_rows(k: NDArray[np.float64], power: NDArray[np.float64]) -> None:
