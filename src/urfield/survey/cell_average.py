@@ -13,8 +13,9 @@ from urfield.survey.selection import Selection
 # Quadrature nodes in a unit cell centred on zero. Gauss's eight are exact for cubics.
 _GAUSS = np.array(list(itertools.product((-1, 1), repeat=3))) / np.sqrt(12)
 # Across an edge, a rank-1 lattice does far better than a cubic one of the same size, whose nodes
-# cross a plane in whole sheets.
-_LATTICE = (np.outer(np.arange(512), (1, 149, 185)) % 512 + 0.5) / 512 - 0.5
+# cross a plane in whole sheets. This generator minimises the sum of |k|^-4 over the dual lattice,
+# which is the mean squared error for a plane cut.
+_LATTICE = (np.outer(np.arange(512), (1, 41, 57)) % 512 + 0.5) / 512 - 0.5
 # Few enough positions at a time to stay in the processor's cache.
 _BATCH = 2**15
 

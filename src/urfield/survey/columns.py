@@ -5,9 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from astropy import units
 from astropy.coordinates import Angle
 from astropy.table import Table
+from astropy.units import Unit
 from numpy.typing import NDArray
 
 from urfield.errors import InputError, suggestion
@@ -49,7 +49,7 @@ def find_column(table: Table, key: str | int) -> str:
         return names[int(key)]
     raise InputError(
         f"There is no column {key!r} among the {len(names)} read. {suggestion(str(key), names)} "
-        f"If those are not the file's columns: {LAYOUT_REMEDY}"
+        f"{LAYOUT_REMEDY}"
     )
 
 
@@ -60,8 +60,8 @@ def stated_unit(table: Table, name: str) -> str | None:
         return _known_spelling(stated) or stated
     if brackets := _BRACKETS.search(name):
         # Brackets also hold things that are not units, as in "RA (J2000)" and "x(17)".
-        parsed: Any = units.Unit(brackets[1], parse_strict="silent")
-        is_unit = any(parsed.is_equivalent(unit) for unit in ("deg", "m", "m/s"))
+        parsed: Any = Unit(brackets[1], parse_strict="silent")  # pyright: ignore[reportCallIssue]
+        is_unit = parsed.is_equivalent(("deg", "m", "m/s"))
         return _known_spelling(brackets[1]) or (brackets[1] if is_unit else None)
     return None
 
@@ -89,7 +89,7 @@ def numbers(
         values[filled] = cells[filled].astype(np.float64)
     except (TypeError, ValueError):
         parse = (lambda text: Angle(text, unit).value) if sexagesimal else float
-        for row in np.flatnonzero(filled):
+        for row in np.flatnonzero(filled).tolist():
             values[row] = _parse_cell(str(cells[row : row + 1].astype(str)[0]), parse, name, row)
     return np.where(np.isfinite(values), values, np.nan)
 
@@ -113,13 +113,13 @@ def _parse_cell(text: str, parse: Callable[[str], Any], name: str, row: int) -> 
                 "For sexagesimal angles, with the longitude in hours, set `angle_unit: hourangle`; "
                 "otherwise convert them to decimal degrees."
             )
-        elif row == 0:
-            remedy = LAYOUT_REMEDY
         else:
             remedy = (
                 "Correct it, or have such rows dropped under `read`: "
                 f'{{fill_values: [["{text}", "0"]]}}.'
             )
+            if row == 0:
+                remedy += f" {LAYOUT_REMEDY}"
         raise InputError(
             f"Column '{name}', data row {row + 1}: '{text}' is not a number. {remedy}"
         ) from error

@@ -57,7 +57,7 @@ def locate(
         raise InputError(f"{', '.join(layout)} need three different columns, not {names}.")
     if layout == BOX_LAYOUT:
         positions = np.stack([numbers(table, name, "Mpc/h") for name in names], axis=-1)
-        missing = np.isnan(positions).any(axis=-1)
+        missing = np.isnan(positions.sum(axis=-1))
         positions[missing] = np.nan
         return Located(positions, False, {"missing value": missing})
 
@@ -65,6 +65,11 @@ def locate(
     directions = unit_vectors(longitude, latitude, galactic=layout[0] == "l")
     if layout[2] == "distance":
         radial = distance = numbers(table, names[2], "Mpc/h")
+        if _typical(distance) < 1 and stated_unit(table, names[2]) is None:
+            raise InputError(
+                f"Column '{names[2]}' has a median of {_typical(distance):g}, too small for a "
+                "distance in Mpc/h. If it is a redshift, give it the role `z`."
+            )
         radial_faults = {"distance not positive": distance <= 0}
     else:
         radial = _redshift(table, names[2], layout[2])
@@ -169,11 +174,15 @@ def _check_degrees(
     )
 
 
+def _typical(values: NDArray[np.float64]) -> float:
+    """The median of the positive values, which ignores placeholders like -9, 0 and a rare 9999."""
+    positive = values[values > 0]
+    return float(np.median(positive)) if positive.size else np.nan
+
+
 def _redshift(table: Table, name: str, role: str) -> NDArray[np.float64]:
     values = numbers(table, name, "1" if role == "z" else "km/s")
-    # The median of the positive values is blind to placeholders such as -9, 0 and a rare 9999.
-    positive = values[values > 0]
-    typical = np.median(positive) if positive.size else np.nan
+    typical = _typical(values)
     if role == "z" and typical > _HIGHEST_REDSHIFT:
         raise InputError(
             f"Column '{name}' has a median of {typical:g}, too large for the redshift z. "

@@ -68,7 +68,7 @@ def _observed(
 ) -> Catalog:
     catalog = catalog.without(selection.cuts(catalog.positions))
     cells = _cells(catalog, grid)
-    outside = ((cells < 0) | (cells >= grid.shape)).any(axis=1)
+    outside = np.any((cells < 0) | (cells >= grid.shape), axis=1)
     # A galaxy where the model expects none would make the likelihood zero.
     unseen = average[tuple(np.where(outside[:, None], 0, cells).T)] == 0
     return catalog.without({"outside the box": outside, "cell with zero selection": unseen})

@@ -11,7 +11,8 @@ from urfield.survey.frames import radius
 from urfield.survey.selection import RadialTable, Selection
 
 _SHELLS = 128
-_MOST_KNOTS = 8
+# Never one: in a small volume even a flux limit's steep slope is not significant by itself.
+_KNOTS = range(2, 9)
 # The power of galaxies near the peak of their spectrum, in (Mpc/h)^3.
 _CLUSTERING_POWER = 2e4
 # What each knot must add to the log likelihood: as much as a two-sigma detection.
@@ -39,17 +40,31 @@ def fit_radial(catalog: Catalog, selection: Selection) -> RadialTable:
     edges = np.linspace(*selection.distance, _SHELLS + 1)
     counts = np.histogram(r, edges)[0].astype(float)
     volumes = 4 * np.pi / 3 * selection.sky_fraction * np.diff(edges**3)
+    if _ends_abruptly(counts, volumes) or _ends_abruptly(counts[::-1], volumes[::-1]):
+        raise InputError(
+            f"The catalogue stops abruptly inside `selection.distance` {list(selection.distance)}, "
+            f"which no smooth n(r) can follow. Its galaxies span {r.min():.5g} to {r.max():.5g} "
+            "Mpc/h: narrow the range to that."
+        )
 
-    bases = [_spline_basis(knots) for knots in range(1, _MOST_KNOTS + 1)]
+    bases = [_spline_basis(knots) for knots in _KNOTS]
     fits = [_fit((basis[1:] + basis[:-1]) / 2, counts, volumes) for basis in bases]
     best = int(np.argmin([cost + _KNOT_PRICE * len(values) for cost, values in fits]))
     return RadialTable(edges, np.exp(bases[best] @ fits[best][1]))
 
 
+def _ends_abruptly(counts: NDArray[np.float64], volumes: NDArray[np.float64]) -> bool:
+    """Whether the shells after the last galaxy are too empty to be a void or a fading tail."""
+    end = np.flatnonzero(counts)[-1] + 1
+    before, after = slice(max(end - 3, 0), end), slice(end, end + 3)
+    density = counts[before].sum() / volumes[before].sum()
+    patches = volumes[after].sum() / _CLUSTERING_POWER
+    chance_of_none = (1 + density * _CLUSTERING_POWER) ** -patches
+    return bool(chance_of_none < 1e-9)
+
+
 def _spline_basis(knots: int) -> NDArray[np.float64]:
     """The matrix (shells + 1, knots) from values at the knots to values at the shells' edges."""
-    if knots == 1:
-        return np.ones((_SHELLS + 1, 1))
     spline = CubicSpline(np.linspace(0, _SHELLS, knots), np.eye(knots), bc_type="natural")
     return spline(np.arange(_SHELLS + 1))
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from astropy.io.registry import identify_format
+from astropy.io.registry.compat import default_registry
 from astropy.table import Table
 from astropy.utils.data import get_readable_fileobj
 
@@ -17,11 +17,12 @@ Source = str | os.PathLike[str] | Table | Mapping[str, Any]
 
 NO_OPTIONS: Mapping[str, Any] = MappingProxyType({})
 
-LAYOUT_REMEDY = (
-    'Describe the layout under `read`: {delimiter: ";"} for another separator, '
-    "{header_start: 1, data_start: 2} for a title above the header, or {data_start: 3} for rows "
-    "of units and dashes below it. Lines count from 0, without blank lines and comments."
-)
+LAYOUT_REMEDY = """If the layout was misread, describe it under `read`:
+  {delimiter: ";"}                  another separator
+  {header_start: 1, data_start: 2}  a title above the header (comments and blank lines do not count)
+  {data_start: 3}                   rows of units and dashes below the header, as from VizieR
+  {format: ascii.csv}               CSV with an unnamed column, or with short rows"""
+_BINARY_REMEDY = "Under `read`, choose the table with {hdu: 1} (FITS) or {path: name} (HDF5)."
 
 
 def read_table(
@@ -34,7 +35,7 @@ def read_table(
     path = Path(path).expanduser()
     try:
         with get_readable_fileobj(path, encoding="binary") as file:
-            known = identify_format("read", Table, str(path), file, [file], {})
+            known = default_registry.identify_format("read", Table, str(path), file, [file], {})
     except (OSError, EOFError) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"{path}: cannot be opened ({cause}). Check the path.") from error
@@ -42,7 +43,8 @@ def read_table(
     # comments, and takes the first galaxy of a file without a header for the column names.
     binary = [name for name in known if not name.startswith(("ascii", "ecsv"))]
     settings: dict[str, Any] = {"format": binary[0] if binary else "ascii", **options}
-    if str(settings["format"]).startswith("ascii"):
+    is_text = str(settings["format"]).startswith("ascii")
+    if is_text:
         settings.setdefault("encoding", "utf-8-sig")
         if verbatim:
             settings.setdefault("converters", {"*": str})
@@ -56,12 +58,13 @@ def read_table(
         ) from error
     # Each of astropy's readers has exceptions of its own, with no common base.
     except Exception as error:
-        cause = next((line.strip("* ") for line in str(error).splitlines() if line.strip("* ")), "")
-        remedy = LAYOUT_REMEDY
-        if "encoding" not in settings:
-            remedy = "Under `read`, choose the table with {hdu: 1} (FITS) or {path: name} (HDF5)."
+        cause = str(error).strip().partition("\n")[0]
+        if "Unable to guess" in cause:
+            cause = "no layout fits every line"
+        given = f" with {dict(options)}" if options else ""
+        remedy = LAYOUT_REMEDY if is_text else _BINARY_REMEDY
         raise InputError(
-            f"{path}: cannot be read as {settings['format']} ({cause}). {remedy}"
+            f"{path}: cannot be read as {settings['format']}{given} ({cause}). {remedy}"
         ) from error
 
 
