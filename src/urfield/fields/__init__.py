@@ -1,0 +1,21 @@
+"""Fields on periodic grids: transforms, packed modes, mass assignment and spectra."""
+
+from urfield.fields.assignment import deposit, interpolate
+from urfield.fields.fourier import resize, smooth, to_field, to_modes
+from urfield.fields.grid import Grid
+from urfield.fields.packing import ModePacking
+from urfield.fields.spectra import Spectrum, cross_correlation, power_spectrum
+
+__all__ = [
+    "Grid",
+    "ModePacking",
+    "Spectrum",
+    "cross_correlation",
+    "deposit",
+    "interpolate",
+    "power_spectrum",
+    "resize",
+    "smooth",
+    "to_field",
+    "to_modes",
+]

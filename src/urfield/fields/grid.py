@@ -12,6 +12,11 @@ Shape = tuple[int, int, int]
 Vector = tuple[float, float, float]
 
 
+def frequencies(size: int) -> NDArray[np.int64]:
+    """The number of waves across the box in each of an axis's modes: 0, 1, 1, 2, 2, ..."""
+    return (np.arange(size) + 1) // 2
+
+
 @dataclass(frozen=True)
 class Grid:
     """Point `[i, j, k]` sits at `origin + (i, j, k) * box / shape`, in the middle of its cell.
@@ -53,28 +58,21 @@ class Grid:
         """The highest wavenumber that every axis resolves, in h/Mpc."""
         return math.pi / float(self.cell.max())
 
-    @property
-    def fourier_shape(self) -> Shape:
-        """The shape of a real field's transform, which keeps only `k_z >= 0`."""
-        return (self.shape[0], self.shape[1], self.shape[2] // 2 + 1)
-
     def coordinates(self) -> list[NDArray[np.float64]]:
         """x, y and z of the grid points, as three arrays that broadcast to `shape`."""
         axes = (self.origin[i] + self.cell[i] * np.arange(self.shape[i]) for i in range(3))
         return list(np.meshgrid(*axes, indexing="ij", sparse=True))
 
     def frequencies(self) -> list[NDArray[np.int64]]:
-        """Signed wave counts along each axis, as arrays that broadcast to `fourier_shape`."""
-        axes = [np.fft.ifftshift(np.arange(n) - n // 2) for n in self.shape[:2]]
-        axes.append(np.arange(self.fourier_shape[2]))
-        return list(np.meshgrid(*axes, indexing="ij", sparse=True))
+        """Each mode's number of waves along x, y and z, as arrays that broadcast to `shape`."""
+        return list(np.meshgrid(*map(frequencies, self.shape), indexing="ij", sparse=True))
 
     def wavevectors(self) -> list[NDArray[np.float64]]:
-        """k_x, k_y and k_z in h/Mpc, as arrays that broadcast to `fourier_shape`."""
+        """Each mode's |k_x|, |k_y| and |k_z| in h/Mpc, as arrays that broadcast to `shape`."""
         return [2 * np.pi / side * n for side, n in zip(self.box, self.frequencies(), strict=True)]
 
     def wavenumber(self) -> NDArray[np.float64]:
-        """|k| in h/Mpc, with shape `fourier_shape`."""
+        """Each mode's |k|, in h/Mpc."""
         kx, ky, kz = self.wavevectors()
         return np.sqrt(kx**2 + ky**2 + kz**2)
 

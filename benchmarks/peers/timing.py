@@ -1,0 +1,34 @@
+"""The stopwatch that every contender shares. It needs only the standard library."""
+
+import json
+import statistics
+import sys
+import time
+
+CELL = 6.25  # Mpc/h
+
+
+def seconds_per_call(call, calls_inside=1, at_least=3.0):
+    """The median over five or more calls and `at_least` seconds, after one to warm up."""
+    call()
+    times = []
+    while len(times) < 5 or sum(times) < at_least:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) / calls_inside
+
+
+def seconds_per_jax_gradient(loss, position):
+    """Timed inside a compiled loop, as a sampler runs it: a lone call pays for fresh buffers."""
+    import jax  # noqa: PLC0415 (BORG's environment has no JAX)
+
+    steps = 4 if jax.default_backend() == "cpu" else 20
+    gradient = jax.grad(loss)
+    loop = jax.jit(lambda x: jax.lax.fori_loop(0, steps, lambda _, x: x - 1e-9 * gradient(x), x))
+    return seconds_per_call(lambda: loop(position).block_until_ready(), steps)
+
+
+def report(time_all):
+    """Time the size named on the command line, and print the result for `gradient.py`."""
+    print("\nRESULT", json.dumps(time_all(int(sys.argv[1]))), flush=True)

@@ -1,0 +1,78 @@
+"""The modes that a model samples, as one real vector."""
+
+import math
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int
+
+from urfield.fields.fourier import Field, Modes, to_field, to_modes
+from urfield.fields.grid import Grid
+
+Packed = Float[Array, " dimension"]
+
+
+class ModePacking(eqx.Module):
+    """Packs the modes with `0 < |k| < cutoff` that lie inside the Nyquist planes, in C order.
+
+    They form an orthonormal basis: white noise of unit variance on the grid packs to independent
+    unit Gaussians, and `field` is the transpose of `from_field`.
+    """
+
+    grid: Grid = eqx.field(static=True)
+    # Both directions are gathers, and so are their adjoints: XLA's scatter is slow on a CPU.
+    mode_of_slot: Int[Array, " dimension"]
+    slot_of_mode: Int[Array, "nx ny nz"]
+
+    def __init__(self, grid: Grid, cutoff: float = math.inf) -> None:
+        k = grid.wavenumber()
+        kept = (k > 0) & (k < cutoff)
+        for n, size in zip(grid.frequencies(), grid.shape, strict=True):
+            kept &= 2 * n < size
+        index = np.flatnonzero(kept)
+        slots = np.full(grid.shape, index.size, np.int32)
+        slots[kept] = np.arange(index.size)
+        self.grid = grid
+        self.mode_of_slot = jnp.asarray(index, jnp.int32)
+        self.slot_of_mode = jnp.asarray(slots)
+
+    @property
+    def dimension(self) -> int:
+        """The length of the packed vector."""
+        return self.mode_of_slot.size
+
+    def wavenumber(self) -> Float[np.ndarray, " dimension"]:
+        """|k| of each entry of the packed vector, in h/Mpc."""
+        return self.grid.wavenumber().ravel()[np.asarray(self.mode_of_slot)]
+
+    def unpack(self, packed: Float[ArrayLike, " dimension"]) -> Modes:
+        """The modes of the field, zero outside the packed set."""
+        return _spread(self, jnp.asarray(packed)) / math.sqrt(self.grid.size)
+
+    def pack(self, modes: Modes) -> Packed:
+        """The inverse of `unpack`; modes outside the packed set are dropped."""
+        return _select(self, modes) * math.sqrt(self.grid.size)
+
+    def field(self, packed: Float[ArrayLike, " dimension"]) -> Field:
+        """The real-space field of a packed vector."""
+        return to_field(self.unpack(packed), self.grid)
+
+    def from_field(self, field: Float[ArrayLike, "nx ny nz"]) -> Packed:
+        """The packed vector of a real-space field."""
+        return self.pack(to_modes(field))
+
+
+@jax.custom_vjp
+def _spread(packing: ModePacking, packed: Packed) -> Modes:
+    return jnp.pad(packed, (0, 1)).at[packing.slot_of_mode].get(mode="promise_in_bounds")
+
+
+@jax.custom_vjp
+def _select(packing: ModePacking, modes: Modes) -> Packed:
+    return modes.ravel().at[packing.mode_of_slot].get(mode="promise_in_bounds")
+
+
+_spread.defvjp(lambda p, packed: (_spread(p, packed), p), lambda p, g: (None, _select(p, g)))
+_select.defvjp(lambda p, modes: (_select(p, modes), p), lambda p, g: (None, _spread(p, g)))

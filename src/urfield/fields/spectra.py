@@ -1,0 +1,66 @@
+"""Power and cross spectra of periodic fields, averaged in shells of |k|."""
+
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import ArrayLike, Float
+from numpy.typing import NDArray
+
+from urfield.fields.fourier import to_modes
+from urfield.fields.grid import Grid
+
+
+class Spectrum(NamedTuple):
+    """One entry for each shell that holds a mode."""
+
+    k: NDArray[np.float64]
+    """The mean wavenumber, in h/Mpc."""
+    power: NDArray[np.float64]
+    """In (Mpc/h)^3 for a dimensionless field."""
+    modes: NDArray[np.float64]
+    """Wavevectors in the shell, k and -k both counted: Gaussian scatter is sqrt(2 / modes)."""
+
+
+def shell_edges(grid: Grid, shells: int = 16) -> NDArray[np.float64]:
+    """Up to `shells` shells below the Nyquist frequency, narrowest at low k."""
+    fundamental = 2 * np.pi / max(grid.box)
+    steps = np.unique(np.round(np.geomspace(1, max(grid.nyquist / fundamental, 2), shells + 1)))
+    return np.minimum((steps - 0.5) * fundamental, grid.nyquist)
+
+
+def power_spectrum(
+    field: Float[ArrayLike, "nx ny nz"],
+    grid: Grid,
+    other: Float[ArrayLike, "nx ny nz"] | None = None,
+    edges: NDArray[np.float64] | None = None,
+) -> Spectrum:
+    """The power spectrum of `field`, or its cross spectrum with `other`.
+
+    No window is divided out and no shot noise subtracted.
+    """
+    edges = shell_edges(grid) if edges is None else edges
+    first = np.asarray(to_modes(field))
+    second = first if other is None else np.asarray(to_modes(other))
+    k = grid.wavenumber()
+    shell = np.digitize(k, edges).ravel()
+    weight = k > 0
+
+    def total(values: NDArray[np.float64] | float) -> NDArray[np.float64]:
+        return np.bincount(shell, (weight * values).ravel(), edges.size + 1)[1:-1].astype(float)
+
+    modes = total(1.0)
+    filled = modes > 0
+    power = total(first * second) * np.prod(grid.box)
+    return Spectrum(total(k)[filled] / modes[filled], power[filled] / modes[filled], modes[filled])
+
+
+def cross_correlation(
+    field: Float[ArrayLike, "nx ny nz"],
+    other: Float[ArrayLike, "nx ny nz"],
+    grid: Grid,
+    edges: NDArray[np.float64] | None = None,
+) -> Spectrum:
+    """The correlation coefficient `P_12 / sqrt(P_11 P_22)` in each shell, as `power`."""
+    cross = power_spectrum(field, grid, other, edges)
+    first, second = (power_spectrum(f, grid, edges=edges).power for f in (field, other))
+    return cross._replace(power=cross.power / np.sqrt(first * second))

@@ -1,0 +1,65 @@
+"""Local bias: from the matter density in a cell to the tracer's density there."""
+
+import abc
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from urfield.fields.fourier import Field
+from urfield.stats.parameters import Parameter, Values
+from urfield.stats.priors import Uniform
+
+DENSITY_FLOOR = 0.02
+
+
+def positive(density: Array) -> Array:
+    """`(x + sqrt(x^2 + 4 e^2)) / 2` with `e = DENSITY_FLOOR`: close to `max(x, 0)`, but smooth.
+
+    A cell that the particles have left, or where a linear model is negative, can still hold a
+    galaxy. The likelihood there must be finite, and its gradient must point the way out.
+    """
+    # Only the positive root is free of cancellation; the two multiply to e^2.
+    magnitude = jnp.where(density >= 0, density, -density)
+    root = (magnitude + jnp.sqrt(density**2 + 4 * DENSITY_FLOOR**2)) / 2
+    return jnp.where(density >= 0, root, DENSITY_FLOOR**2 / root)
+
+
+class AbstractBias(eqx.Module):
+    """Both densities are in units of their mean over the box."""
+
+    @abc.abstractmethod
+    def parameters(self) -> dict[str, Parameter]:
+        """The model's parameters, with their default priors."""
+
+    @abc.abstractmethod
+    def density(self, matter: Field, values: Values) -> Field:
+        """The tracer's density, which may be negative."""
+
+    def positive_density(self, matter: Field, values: Values) -> Field:
+        """The tracer's density, for likelihoods that need a rate."""
+        return positive(self.density(matter, values))
+
+
+class LinearBias(AbstractBias):
+    """`1 + b_delta delta`."""
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"b_delta": Parameter(Uniform(0.01, 10), typical=1.0)}
+
+    def density(self, matter: Field, values: Values) -> Field:
+        return 1 + values["b_delta"] * (matter - 1)
+
+
+class PowerLawBias(AbstractBias):
+    """`(1 + delta)^beta`, divided by its mean over the box (Jasche et al. 2015)."""
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"beta": Parameter(Uniform(0.01, 5), typical=1.0)}
+
+    def density(self, matter: Field, values: Values) -> Field:
+        power = jnp.exp(values["beta"] * jnp.log(positive(matter)))
+        return power / jnp.mean(power)
+
+    def positive_density(self, matter: Field, values: Values) -> Field:
+        return self.density(matter, values)

@@ -1,0 +1,107 @@
+"""Likelihoods of galaxy counts in cells.
+
+Each takes, for the observed cells alone, the `counts`, the `expected` counts, and the `uniform`
+counts that an unclustered tracer would give.
+"""
+
+import abc
+from typing import ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, PRNGKeyArray
+
+from urfield.stats.parameters import Parameter, Values
+from urfield.stats.priors import LogUniform, Uniform
+
+
+class AbstractLikelihood(eqx.Module):
+    """Independent noise in each cell."""
+
+    discrete: ClassVar[bool] = True
+    """Whether counts are whole numbers, so that `expected` must be positive."""
+
+    def parameters(self) -> dict[str, Parameter]:
+        """The noise parameters, with their default priors."""
+        return {}
+
+    @abc.abstractmethod
+    def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:
+        """One term for each cell, up to a constant that depends on the counts alone."""
+
+    @abc.abstractmethod
+    def draw(self, key: PRNGKeyArray, expected: Array, uniform: Array, values: Values) -> Array:
+        """Mock counts."""
+
+
+def _log_rate_term(counts: Array, expected: Array) -> Array:
+    # Dividing by the counts keeps the terms near one, and so their rounding errors small.
+    return counts * jnp.log(expected / jnp.maximum(counts, 1))
+
+
+class Poisson(AbstractLikelihood):
+    """Galaxies are an inhomogeneous Poisson process (Jasche & Wandelt 2013)."""
+
+    def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:
+        return _log_rate_term(counts, expected) + (counts - expected)
+
+    def draw(self, key: PRNGKeyArray, expected: Array, uniform: Array, values: Values) -> Array:
+        return jax.random.poisson(key, expected)
+
+
+class NegativeBinomial(AbstractLikelihood):
+    """Poisson counts whose rate has a gamma-distributed error of variance `dispersion`.
+
+    The counts' variance is `expected + dispersion * expected^2`.
+    """
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"dispersion": Parameter(Uniform(0, 10), typical=0.3, positive=True)}
+
+    def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:
+        dispersion = values["dispersion"]
+        return (
+            _log_rate_term(counts, expected)
+            + _log_rising(counts, dispersion)
+            - (counts + 1 / dispersion) * jnp.log1p(dispersion * expected)
+        )
+
+    def draw(self, key: PRNGKeyArray, expected: Array, uniform: Array, values: Values) -> Array:
+        rate_key, count_key = jax.random.split(key)
+        error = jax.random.gamma(rate_key, 1 / values["dispersion"], expected.shape)
+        return jax.random.poisson(count_key, expected * error * values["dispersion"])
+
+
+def _log_rising(counts: Array, dispersion: Array) -> Array:
+    """The sum of `log(1 + j dispersion)` over `0 <= j < counts`.
+
+    It is a difference of log-gamma functions, which float32 cannot form when the dispersion is
+    small. So the first few terms are summed, and Stirling's series gives the others.
+    """
+    summed = 4
+    head = sum(jnp.where(counts > j, jnp.log1p(j * dispersion), 0) for j in range(1, summed))
+
+    def stirling(n: Array | int) -> Array:
+        inverse = dispersion / (1 + n * dispersion)
+        series = inverse / 12 - inverse**3 / 360 + inverse**5 / 1260
+        return (n - 0.5 + 1 / dispersion) * jnp.log1p(n * dispersion) - n + series
+
+    return head + jnp.where(counts > summed, stirling(counts) - stirling(summed), 0)
+
+
+class Gaussian(AbstractLikelihood):
+    """Gaussian noise whose variance is `noise` times the shot noise of an unclustered tracer."""
+
+    discrete: ClassVar[bool] = False
+
+    def parameters(self) -> dict[str, Parameter]:
+        return {"noise": Parameter(LogUniform(0.01, 100), typical=1.0, positive=True)}
+
+    def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:
+        variance = values["noise"] * uniform
+        return -0.5 * ((counts - expected) ** 2 / variance + jnp.log(variance))
+
+    def draw(self, key: PRNGKeyArray, expected: Array, uniform: Array, values: Values) -> Array:
+        scatter = jnp.sqrt(values["noise"] * uniform)
+        return expected + scatter * jax.random.normal(key, expected.shape, expected.dtype)

@@ -1,0 +1,80 @@
+"""A population of galaxies counted in cells: its data, selection, bias and noise."""
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, Int, PRNGKeyArray
+
+from urfield.errors import InputError
+from urfield.fields.fourier import Field
+from urfield.fields.grid import Grid
+from urfield.lss.bias import AbstractBias
+from urfield.lss.likelihoods import AbstractLikelihood
+from urfield.stats.parameters import Parameter, Values
+from urfield.stats.priors import LogUniform
+
+
+class Tracer(eqx.Module):
+    """A cell expects `mean_density * volume * selection * (tracer density)` galaxies.
+
+    `counts` and `selection` have the grid's shape. Cells whose selection is zero are unobserved.
+    """
+
+    bias: AbstractBias
+    likelihood: AbstractLikelihood
+    observed: Int[Array, " cells"]
+    """The flat indices of the observed cells, which the two arrays below follow."""
+    counts: Float[Array, " cells"]
+    volume: Float[Array, " cells"]
+    """The cell's volume times its selection, in (Mpc/h)^3."""
+
+    def __init__(
+        self,
+        grid: Grid,
+        counts: ArrayLike,
+        selection: ArrayLike,
+        bias: AbstractBias,
+        likelihood: AbstractLikelihood,
+    ) -> None:
+        counts, selection = np.asarray(counts, float), np.asarray(selection, float)
+        for name, array in (("counts", counts), ("selection", selection)):
+            if array.shape != grid.shape:
+                raise InputError(f"The shape of the {name} is {array.shape}, not {grid.shape}.")
+        if not (np.isfinite(selection).all() and selection.min() >= 0 and selection.max() > 0):
+            raise InputError("The selection must be finite, never negative, and not all zero.")
+        observed = np.flatnonzero(selection)
+        counts = counts.ravel()[observed]
+        if not np.isfinite(counts).all():
+            raise InputError("Some counts are not finite. Give those cells a selection of zero.")
+        if likelihood.discrete and not np.array_equal(counts, np.abs(np.round(counts))):
+            raise InputError(
+                "This likelihood needs counts that are whole numbers and not negative. "
+                "The gaussian likelihood takes any."
+            )
+        self.bias, self.likelihood = bias, likelihood
+        self.observed = jnp.asarray(observed, jnp.int32)
+        self.counts = jnp.asarray(counts)
+        self.volume = jnp.asarray(selection.ravel()[observed] * grid.cell_volume)
+
+    def parameters(self) -> dict[str, Parameter]:
+        """`mean_density` is the number density where the selection is one."""
+        typical = max(float(self.counts.sum()), 1.0) / float(self.volume.sum())
+        density = Parameter(LogUniform(1e-10, 1e4), typical, positive=True, unit="(h/Mpc)^3")
+        return {"mean_density": density} | self.bias.parameters() | self.likelihood.parameters()
+
+    def log_likelihood(self, matter: Field, values: Values) -> Float[Array, " cells"]:
+        """One term for each observed cell."""
+        return self.likelihood.log_density(self.counts, *self._expected(matter, values), values)
+
+    def draw(self, key: PRNGKeyArray, matter: Field, values: Values) -> Field:
+        """Mock counts on the grid, zero where nothing is observed."""
+        counts = self.likelihood.draw(key, *self._expected(matter, values), values)
+        mock = jnp.zeros(matter.size, matter.dtype).at[self.observed].set(counts)
+        return mock.reshape(matter.shape)
+
+    def _expected(self, matter: Field, values: Values) -> tuple[Array, Array]:
+        bias = self.bias.positive_density if self.likelihood.discrete else self.bias.density
+        cells = bias(matter, values).ravel().at[self.observed]
+        density = cells.get(mode="promise_in_bounds", unique_indices=True, indices_are_sorted=True)
+        uniform = values["mean_density"] * self.volume
+        return uniform * density, uniform

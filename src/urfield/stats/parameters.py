@@ -1,0 +1,93 @@
+"""Named parameters, each fixed or given a prior, and the vector of the free ones."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from urfield.errors import InputError, suggestion
+from urfield.stats.priors import AbstractPrior, Normal
+
+Values = Mapping[str, Array]
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """What a model says about one of its parameters."""
+
+    default: AbstractPrior | float
+    """Its prior, or the value that it is held at, unless the user gives another."""
+    typical: float
+    """Chains start near this value."""
+    positive: bool = False
+    unit: str = ""
+
+
+class ParameterSpace(eqx.Module):
+    """Maps an unbounded vector to the named values of all parameters, free and fixed."""
+
+    names: tuple[str, ...] = eqx.field(static=True)
+    """The free parameters, in the vector's order."""
+    units: tuple[str, ...] = eqx.field(static=True)
+    priors: tuple[AbstractPrior, ...]
+    typical: Float[Array, " free"]
+    fixed: dict[str, Array]
+
+    def __init__(
+        self, declared: Mapping[str, Parameter], chosen: Mapping[str, AbstractPrior | float]
+    ) -> None:
+        for name in chosen:
+            if name not in declared:
+                raise InputError(
+                    f"The model has no parameter '{name}'. {suggestion(name, declared)}"
+                )
+        settings = {
+            name: _within_support(name, chosen.get(name, parameter.default), parameter)
+            for name, parameter in declared.items()
+        }
+        free = {name: s for name, s in settings.items() if isinstance(s, AbstractPrior)}
+        self.names = tuple(free)
+        self.units = tuple(declared[name].unit for name in free)
+        self.priors = tuple(free.values())
+        self.typical = jnp.array([_start(free[name], declared[name].typical) for name in free])
+        self.fixed = {
+            name: jnp.asarray(float(s))
+            for name, s in settings.items()
+            if not isinstance(s, AbstractPrior)
+        }
+
+    def values(self, vector: Float[Array, " free"]) -> dict[str, Array]:
+        """Every parameter by name."""
+        free = zip(self.names, self.priors, vector, strict=True)
+        return self.fixed | {name: prior.constrain(x) for name, prior, x in free}
+
+    def log_prior(self, vector: Float[Array, " free"]) -> Array:
+        """The prior's log density in the unbounded coordinates."""
+        terms = (prior.log_density(x) for prior, x in zip(self.priors, vector, strict=True))
+        return sum(terms, jnp.zeros((), vector.dtype))
+
+
+def _within_support(
+    name: str, setting: AbstractPrior | float, parameter: Parameter
+) -> AbstractPrior | float:
+    if not parameter.positive:
+        return setting
+    if isinstance(setting, Normal):
+        return Normal(setting.mean, setting.sd, max(setting.low, 0.0))
+    if setting.low < 0 if isinstance(setting, AbstractPrior) else setting <= 0:
+        raise InputError(f"'{name}' must be positive: raise its value, or its prior's lower bound.")
+    return setting
+
+
+def _start(prior: AbstractPrior, typical: float) -> float:
+    """The unbounded coordinate of `typical`, or of the nearest value that the prior favours."""
+    if isinstance(prior, Normal):
+        highest = max(prior.mean, prior.low) + prior.sd
+        return prior.unconstrain(float(np.clip(typical, prior.mean - prior.sd, highest)))
+    if prior.low < typical < prior.high:
+        return float(np.clip(prior.unconstrain(typical), -5, 5))
+    return math.copysign(2.0, typical - prior.high)

@@ -1,0 +1,102 @@
+"""Priors on single parameters, and the unbounded coordinates that samplers use for them."""
+
+import abc
+import math
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike
+
+from urfield.errors import InputError
+
+
+class AbstractPrior(eqx.Module):
+    """A prior on the open interval from `low` to `high`."""
+
+    low: eqx.AbstractVar[float]
+    high: eqx.AbstractVar[float]
+
+    def __check_init__(self) -> None:
+        if not self.low < self.high:
+            raise InputError(f"A prior's lower bound, {self.low:g}, must be below {self.high:g}.")
+
+    @abc.abstractmethod
+    def constrain(self, free: ArrayLike) -> Array:
+        """The parameter's value at the unbounded coordinate `free`."""
+
+    @abc.abstractmethod
+    def unconstrain(self, value: float) -> float:
+        """The inverse of `constrain`."""
+
+    @abc.abstractmethod
+    def log_density(self, free: ArrayLike) -> Array:
+        """The log density of the unbounded coordinate, Jacobian included, up to a constant."""
+
+
+def _logistic_log_density(free: ArrayLike) -> Array:
+    return jax.nn.log_sigmoid(free) + jax.nn.log_sigmoid(jnp.negative(free))
+
+
+class Uniform(AbstractPrior):
+    """Flat between two bounds."""
+
+    low: float = eqx.field(static=True)
+    high: float = eqx.field(static=True)
+
+    def constrain(self, free: ArrayLike) -> Array:
+        return self.low + (self.high - self.low) * jax.nn.sigmoid(free)
+
+    def unconstrain(self, value: float) -> float:
+        return math.log((value - self.low) / (self.high - value))
+
+    def log_density(self, free: ArrayLike) -> Array:
+        return _logistic_log_density(free)
+
+
+class LogUniform(AbstractPrior):
+    """Flat in the logarithm between two positive bounds."""
+
+    low: float = eqx.field(static=True)
+    high: float = eqx.field(static=True)
+
+    def __check_init__(self) -> None:
+        if self.low <= 0:
+            raise InputError(f"A log-uniform prior needs positive bounds, not {self.low:g}.")
+
+    def constrain(self, free: ArrayLike) -> Array:
+        return self.low * jnp.exp(math.log(self.high / self.low) * jax.nn.sigmoid(free))
+
+    def unconstrain(self, value: float) -> float:
+        return math.log(math.log(value / self.low) / math.log(self.high / value))
+
+    def log_density(self, free: ArrayLike) -> Array:
+        return _logistic_log_density(free)
+
+
+class Normal(AbstractPrior):
+    """A Gaussian, cut off below `low` if that is finite."""
+
+    mean: float = eqx.field(static=True)
+    sd: float = eqx.field(static=True)
+    low: float = eqx.field(static=True, default=-math.inf)
+
+    def __check_init__(self) -> None:
+        if not self.sd > 0:
+            raise InputError(f"A normal prior needs a positive sd, not {self.sd:g}.")
+
+    @property
+    def high(self) -> float:  # pyright: ignore[reportIncompatibleVariableOverride]
+        return math.inf
+
+    def constrain(self, free: ArrayLike) -> Array:
+        if math.isinf(self.low):
+            return self.mean + self.sd * jnp.asarray(free)
+        return self.low + jnp.exp(free)
+
+    def unconstrain(self, value: float) -> float:
+        return (value - self.mean) / self.sd if math.isinf(self.low) else math.log(value - self.low)
+
+    def log_density(self, free: ArrayLike) -> Array:
+        jacobian = 0.0 if math.isinf(self.low) else free
+        return jacobian - 0.5 * ((self.constrain(free) - self.mean) / self.sd) ** 2

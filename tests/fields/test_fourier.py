@@ -1,0 +1,85 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from urfield.fields import Grid, ModePacking, resize, smooth, to_field, to_modes
+from urfield.fields.wavelets import Wavelets
+
+pytestmark = pytest.mark.usefixtures("float64")
+GRID = Grid((8, 9, 12), (40.0, 50.0, 70.0))
+
+
+def noise(shape, seed=0):
+    return np.random.default_rng(seed).normal(size=shape)
+
+
+def wave(grid, derivative=()):
+    """An oblique plane wave, differentiated by hand."""
+    k = 2 * np.pi * np.array([2, -3, 1]) / grid.box
+    phase = sum(k_i * x for k_i, x in zip(k, grid.coordinates(), strict=True)) + 0.7
+    return (np.prod(1j * k[list(derivative)]) * np.exp(1j * phase)).real
+
+
+@pytest.mark.parametrize("derivative", [(), (0,), (1,), (2,), (0, 2), (1, 1), (2, 2, 2)])
+@pytest.mark.parametrize("onto", [GRID.shape, (12, 14, 19), (6, 7, 4)])
+def test_a_plane_wave_is_differentiated_and_resampled_exactly(derivative, onto):
+    result = to_field(to_modes(wave(GRID)), GRID, onto, derivative)
+    np.testing.assert_allclose(result, wave(Grid(onto, GRID.box), derivative), atol=1e-12)
+
+
+def test_the_transform_is_orthogonal():
+    field = noise(GRID.shape)
+    modes = to_modes(field)
+    np.testing.assert_allclose(to_field(modes, GRID), field, atol=1e-12)
+    assert np.sum(modes**2) == pytest.approx(np.mean(field**2))
+
+
+def test_cutting_in_the_transform_equals_cutting_after_it():
+    field = noise(GRID.shape)
+    cut = to_modes(field, (6, 9, 5))
+    np.testing.assert_allclose(cut, resize(to_modes(field), (6, 9, 5)), atol=1e-12)
+    assert not cut[5].any(), "the new Nyquist plane is empty"
+
+
+@pytest.mark.parametrize("onto", [GRID.shape, (12, 14, 19), (6, 7, 4)])
+def test_the_gradient_is_the_transpose(onto):
+    modes, field = jnp.asarray(noise(GRID.shape)), jnp.asarray(noise(onto, 1))
+    result, pull_back = jax.vjp(lambda m: to_field(m, GRID, onto, (0, 2)), modes)
+    assert np.vdot(result, field) == pytest.approx(np.vdot(modes, pull_back(field)[0]))
+
+
+def test_smoothing_matches_numpy():
+    grid = Grid((14, 20, 11), (30.0, 50.0, 40.0))
+    field = noise(grid.shape)
+    k = np.meshgrid(
+        *(2 * np.pi * np.fft.fftfreq(n, d) for n, d in zip(grid.shape, grid.cell, strict=True)),
+        indexing="ij",
+    )
+    expected = np.fft.ifftn(np.fft.fftn(field) * np.exp(-0.5 * 4.0**2 * np.sum(np.square(k), 0)))
+    np.testing.assert_allclose(smooth(field, grid, 4.0), expected.real, atol=1e-12)
+
+
+def test_packing_counts_the_wavevectors_inside_the_cutoff():
+    assert ModePacking(Grid(32, 1000.0), cutoff=0.1).dimension == 16878
+    assert ModePacking(GRID).dimension == 7 * 9 * 11 - 1
+
+
+@pytest.mark.parametrize("cutoff", [np.inf, 0.4])
+def test_packed_modes_are_an_orthonormal_basis(cutoff):
+    packing = ModePacking(GRID, cutoff)
+    packed = noise(packing.dimension)
+    field = packing.field(packed)
+    np.testing.assert_allclose(packing.from_field(field), packed, atol=1e-12)
+    assert np.sum(field**2) == pytest.approx(np.sum(packed**2))
+    assert field.mean() == pytest.approx(0, abs=1e-12)
+
+
+@pytest.mark.parametrize("grid", [GRID, Grid(16, 100.0), Grid((32, 6, 8), (400.0, 75.0, 100.0))])
+def test_wavelets_are_a_tight_frame(grid):
+    wavelets = Wavelets(ModePacking(grid))
+    packed = jnp.asarray(noise(wavelets.packing.dimension))
+    bands = wavelets.split(packed)
+    np.testing.assert_allclose(wavelets.combine(bands), packed, atol=1e-12)
+    total = sum(v * band.size for v, band in zip(wavelets.variances, bands, strict=True))
+    assert total == pytest.approx(packed.size)
