@@ -2,13 +2,11 @@
 
 import equinox as eqx
 import jax
-import jax.numpy as jnp
 import numpy as np
 
 from urfield.cosmology import named_cosmology
 from urfield.fields import Grid
 from urfield.lss import LPT, MatterModel, NegativeBinomial, Posterior, PowerLawBias, Tracer
-from urfield.lss.posterior import Position
 from urfield.stats.hmc import evaluate
 
 GRID = Grid(64, 400)
@@ -21,8 +19,7 @@ def log_density_and_gradient():
     tracer = Tracer(GRID, counts, selection, PowerLawBias(), NegativeBinomial())
     matter = MatterModel(GRID, named_cosmology("planck2018"), LPT())
     posterior = Posterior(matter, {"galaxies": tracer})
-    white = jnp.asarray(random.normal(size=matter.packing.dimension))
-    position = Position(white, posterior.space.typical)
+    position = posterior.start(random)
     state = eqx.filter_jit(evaluate)(posterior.log_density, position)
     return np.sum(np.asarray(state.log_density), dtype=float), np.asarray(state.gradient.field)
 

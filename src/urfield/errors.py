@@ -1,11 +1,29 @@
-"""The error that means a user's mistake, as opposed to a fault in urfield."""
+"""The ways in which a job ends early through no fault of urfield's."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class InputError(ValueError):
     """Bad input. The message names the file, the key or row, and the remedy."""
+
+
+class Stopped(KeyboardInterrupt):
+    """A run was told to stop by a signal, and has saved its draws."""
+
+    def __init__(self, signal_number: int) -> None:
+        super().__init__("Stopped. The draws so far are saved, and the same command carries on.")
+        self.signal_number = signal_number
+
+
+@contextmanager
+def about(subject: object) -> Iterator[None]:
+    """Start the message of any InputError raised inside with `subject`, a file or a key."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{subject}: {error}") from error
 
 
 def suggestion(unknown: str, known: Iterable[str]) -> str:

@@ -5,7 +5,7 @@ from urfield.lss.gravity import AbstractGravity, Linear
 from urfield.lss.likelihoods import AbstractLikelihood, Gaussian, NegativeBinomial, Poisson
 from urfield.lss.lpt import LPT
 from urfield.lss.model import MatterModel
-from urfield.lss.posterior import Position, Posterior
+from urfield.lss.posterior import Posterior
 from urfield.lss.tracer import Tracer
 
 __all__ = [
@@ -19,7 +19,6 @@ __all__ = [
     "MatterModel",
     "NegativeBinomial",
     "Poisson",
-    "Position",
     "Posterior",
     "PowerLawBias",
     "Tracer",

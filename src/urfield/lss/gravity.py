@@ -21,11 +21,15 @@ class AbstractGravity(eqx.Module):
         """The matter density in each cell in units of its mean, `1 + delta`."""
 
     @abc.abstractmethod
-    def flow(self, linear: Modes, grid: Grid, growth: Growth) -> tuple[Field, VectorField]:
-        """A weight, and that weight times the peculiar velocity in km/s.
+    def flow(
+        self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
+    ) -> tuple[Field, VectorField]:
+        """The density and the peculiar velocity in km/s, on the finer grid `onto`."""
 
-        Smooth both and divide to get the velocity, which then is defined in empty cells too.
-        """
+    @property
+    def kernel_width(self) -> int:
+        """The width in cells of the B-spline that blurs those fields; zero if none does."""
+        return 0
 
     def lattice(self, grid: Grid) -> Shape | None:
         """The number of particles along each axis, if the model has particles."""
@@ -50,6 +54,8 @@ class Linear(AbstractGravity):
     def density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
         return 1 + to_field(linear, grid)
 
-    def flow(self, linear: Modes, grid: Grid, growth: Growth) -> tuple[Field, VectorField]:
-        velocity = infall(linear * (growth.conformal_hubble * growth.f1), grid)
-        return jnp.ones_like(velocity[0]), velocity
+    def flow(
+        self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
+    ) -> tuple[Field, VectorField]:
+        velocity = infall(linear * (growth.conformal_hubble * growth.f1), grid, onto.shape)
+        return 1 + to_field(linear, grid, onto.shape), velocity

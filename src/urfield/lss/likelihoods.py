@@ -51,41 +51,53 @@ class Poisson(AbstractLikelihood):
 
 
 class NegativeBinomial(AbstractLikelihood):
-    """Poisson counts whose rate has a gamma-distributed error of variance `dispersion`.
+    """Poisson counts whose rate has a gamma-distributed error, so that their variance is
 
-    The counts' variance is `expected + dispersion * expected^2`.
+        (1 + clumping) expected + dispersion expected^2.
+
+    `clumping` is the excess from galaxies that come in groups, and rules in sparse cells.
+    `dispersion` is the fractional variance of what the model misses, and rules in full ones. A
+    flux-limited survey has both kinds of cell; with either term alone, the field makes up the
+    difference with a false radial profile.
     """
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"dispersion": Parameter(Uniform(0, 10), typical=0.3, positive=True)}
+        excess = Parameter(Uniform(0, 10), typical=0.3, lowest=0.0)
+        return {"clumping": excess, "dispersion": excess}
 
     def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:
-        dispersion = values["dispersion"]
+        variance = _rate_variance(expected, values)
         return (
             _log_rate_term(counts, expected)
-            + _log_rising(counts, dispersion)
-            - (counts + 1 / dispersion) * jnp.log1p(dispersion * expected)
+            + _log_rising(counts, variance)
+            - (counts + 1 / variance) * jnp.log1p(variance * expected)
         )
 
     def draw(self, key: PRNGKeyArray, expected: Array, uniform: Array, values: Values) -> Array:
         rate_key, count_key = jax.random.split(key)
-        error = jax.random.gamma(rate_key, 1 / values["dispersion"], expected.shape)
-        return jax.random.poisson(count_key, expected * error * values["dispersion"])
+        variance = _rate_variance(expected, values)
+        error = variance * jax.random.gamma(rate_key, 1 / variance)
+        return jax.random.poisson(count_key, expected * error)
 
 
-def _log_rising(counts: Array, dispersion: Array) -> Array:
-    """The sum of `log(1 + j dispersion)` over `0 <= j < counts`.
+def _rate_variance(expected: Array, values: Values) -> Array:
+    """The fractional variance of the rate; never zero, so that the Poisson limit is finite."""
+    return values["clumping"] / expected + values["dispersion"] + 1e-12
 
-    It is a difference of log-gamma functions, which float32 cannot form when the dispersion is
+
+def _log_rising(counts: Array, variance: Array) -> Array:
+    """The sum of `log(1 + j variance)` over `0 <= j < counts`.
+
+    It is a difference of log-gamma functions, which float32 cannot form when the variance is
     small. So the first few terms are summed, and Stirling's series gives the others.
     """
     summed = 4
-    head = sum(jnp.where(counts > j, jnp.log1p(j * dispersion), 0) for j in range(1, summed))
+    head = sum(jnp.where(counts > j, jnp.log1p(j * variance), 0) for j in range(1, summed))
 
     def stirling(n: Array | int) -> Array:
-        inverse = dispersion / (1 + n * dispersion)
+        inverse = variance / (1 + n * variance)
         series = inverse / 12 - inverse**3 / 360 + inverse**5 / 1260
-        return (n - 0.5 + 1 / dispersion) * jnp.log1p(n * dispersion) - n + series
+        return (n - 0.5 + 1 / variance) * jnp.log1p(n * variance) - n + series
 
     return head + jnp.where(counts > summed, stirling(counts) - stirling(summed), 0)
 
@@ -96,7 +108,7 @@ class Gaussian(AbstractLikelihood):
     discrete: ClassVar[bool] = False
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"noise": Parameter(LogUniform(0.01, 100), typical=1.0, positive=True)}
+        return {"noise": Parameter(LogUniform(0.01, 100), typical=1.0, lowest=0.0)}
 
     def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:
         variance = values["noise"] * uniform

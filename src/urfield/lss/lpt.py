@@ -14,9 +14,12 @@ import jax.numpy as jnp
 from urfield.cosmology import Growth
 from urfield.errors import InputError
 from urfield.fields.assignment import deposit
-from urfield.fields.fourier import Field, Modes, to_field, to_modes
+from urfield.fields.fourier import Field, Modes, smooth, to_field, to_modes
 from urfield.fields.grid import Grid, Shape
+from urfield.fields.kernels import kernel_polynomials
 from urfield.lss.gravity import AbstractGravity, VectorField, infall, potential
+
+_EMPTY = 0.01
 
 
 def second_order_source(linear: Modes, grid: Grid, products: Shape) -> Modes:
@@ -55,22 +58,31 @@ class LPT(AbstractGravity):
         source = second_order_source(linear, grid, grid.refined(1.5 if self.dealias else 1).shape)
         return [linear, source * (-growth.d2 / growth.d1**2)]
 
-    def displacement(self, linear: Modes, grid: Grid, growth: Growth) -> VectorField:
-        """The displacement of each particle, in Mpc/h."""
-        first, *higher = self.sources(linear, grid, growth)
-        return infall(sum(higher, first), grid, self.lattice(grid))
-
-    def velocity(self, linear: Modes, grid: Grid, growth: Growth) -> VectorField:
-        """The peculiar velocity of each particle, in km/s."""
-        orders = zip(self.sources(linear, grid, growth), (growth.f1, growth.f2), strict=False)
-        first, *higher = (source * rate for source, rate in orders)
-        return infall(sum(higher, first), grid, self.lattice(grid)) * growth.conformal_hubble
-
     def density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
-        return deposit(self.displacement(linear, grid, growth), grid, self.kernel)
+        first, *higher = self.sources(linear, grid, growth)
+        return deposit(infall(sum(higher, first), grid, self.lattice(grid)), grid, self.kernel)
 
-    def flow(self, linear: Modes, grid: Grid, growth: Growth) -> tuple[Field, VectorField]:
-        displacement = self.displacement(linear, grid, growth)
-        velocity = self.velocity(linear, grid, growth)
-        mass, *momentum = (deposit(displacement, grid, self.kernel, v) for v in (None, *velocity))
-        return mass, jnp.stack(momentum)
+    def particles_on(
+        self, linear: Modes, grid: Grid, growth: Growth, lattice: Shape
+    ) -> tuple[VectorField, VectorField]:
+        """The displacement (Mpc/h) and peculiar velocity (km/s) of a lattice of particles."""
+        sources = jnp.stack(self.sources(linear, grid, growth))
+        rates = jnp.stack([growth.f1, growth.f2])[: self.order].reshape(-1, 1, 1, 1)
+        velocity = growth.conformal_hubble * infall((rates * sources).sum(axis=0), grid, lattice)
+        return infall(sources.sum(axis=0), grid, lattice), velocity
+
+    def flow(
+        self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
+    ) -> tuple[Field, VectorField]:
+        displacement, velocity = self.particles_on(linear, grid, growth, onto.shape)
+        mass, *momentum = (deposit(displacement, onto, self.kernel, v) for v in (None, *velocity))
+        # A cell that every particle has left takes the velocity of the matter around it.
+        weight, *momentum = (
+            field + _EMPTY * smooth(field, onto, float(grid.cell.max()))
+            for field in (mass, *momentum)
+        )
+        return mass, jnp.stack([component / weight for component in momentum])
+
+    @property
+    def kernel_width(self) -> int:
+        return len(kernel_polynomials(self.kernel))

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
 
 from urfield.cosmology import Cosmology, Growth, eisenstein_hu_power, growth
+from urfield.fields.assignment import interpolate
 from urfield.fields.fourier import Field, Modes, smooth, to_field
 from urfield.fields.grid import Grid
 from urfield.fields.packing import ModePacking, Packed
-from urfield.lss.gravity import AbstractGravity, VectorField
+from urfield.lss.gravity import AbstractGravity
 
 
 class MatterModel(eqx.Module):
@@ -56,10 +57,28 @@ class MatterModel(eqx.Module):
         """The final matter density in units of its mean."""
         return self.gravity.density(self.linear_modes(white, alpha), self.grid, self.growth)
 
-    def velocity(
-        self, white: Packed, alpha: ArrayLike = 1.0, radius: Float[ArrayLike, ""] = 0.0
-    ) -> VectorField:
-        """The peculiar velocity in km/s, averaged over a Gaussian of `radius` Mpc/h."""
-        weight, flow = self.gravity.flow(self.linear_modes(white, alpha), self.grid, self.growth)
-        weight, *flow = (smooth(field, self.grid, radius) for field in (weight, *flow))
-        return jnp.stack([component / weight for component in flow])
+    def smoothed(
+        self, white: Packed, alpha: ArrayLike, radius: float | None, positions: Float[Array, "n 3"]
+    ) -> tuple[Float[Array, " n"], Float[Array, "n 3"]]:
+        """The overdensity, and the peculiar velocity in km/s, at `positions` (Mpc/h).
+
+        Both are averaged by volume over a Gaussian of standard deviation `radius`. The flow is
+        followed on a grid twice as fine as the model's, whose own blur, `finest_radius`, counts
+        toward the radius and is all the smoothing if that is None.
+        """
+        fine = self.grid.refined(2)
+        density, velocity = self.gravity.flow(
+            self.linear_modes(white, alpha), self.grid, self.growth, fine
+        )
+        rest = max((radius or 0.0) ** 2 - self.finest_radius**2, 0.0) ** 0.5
+        delta, *components = (
+            interpolate(smooth(field, fine, rest), fine, positions)
+            for field in (density - 1, *velocity)
+        )
+        return delta, jnp.stack(components, axis=1)
+
+    @property
+    def finest_radius(self) -> float:
+        """The least smoothing that `smoothed` can give, in Mpc/h."""
+        # A B-spline of width p has a variance of p / 12 cells^2, and interpolation is of width 2.
+        return float(self.grid.cell.mean()) / 2 * ((self.gravity.kernel_width + 2) / 12) ** 0.5

@@ -1,25 +1,18 @@
 """The joint posterior of the initial white noise and the parameters."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import equinox as eqx
-import jax
-from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import ArrayLike
 
-from urfield.fields.packing import Packed
 from urfield.lss.model import MatterModel
 from urfield.lss.tracer import Tracer
 from urfield.stats.energy import Terms, partial_sums
+from urfield.stats.metric import Position
 from urfield.stats.parameters import Parameter, ParameterSpace, Values
 from urfield.stats.priors import AbstractPrior
-
-
-class Position(NamedTuple):
-    """A point of the posterior, in unbounded coordinates."""
-
-    field: Packed
-    parameters: Float[Array, " free"]
 
 
 class Posterior(eqx.Module):
@@ -39,7 +32,7 @@ class Posterior(eqx.Module):
         tracers: Mapping[str, Tracer],
         priors: Mapping[str, AbstractPrior | float] | None = None,
     ) -> None:
-        declared = {"alpha": Parameter(1.0, typical=1.0, positive=True)}
+        declared = {"alpha": Parameter(1.0, typical=1.0, lowest=0.0)}
         for name, tracer in tracers.items():
             declared |= {f"{name}.{key}": value for key, value in tracer.parameters().items()}
         self.matter, self.tracers = matter, dict(tracers)
@@ -56,12 +49,10 @@ class Posterior(eqx.Module):
         prior = (1 - position.field**2) / 2, self.space.log_prior(position.parameters)
         return partial_sums((prior, likelihood))
 
-    def start(self, key: PRNGKeyArray) -> Position:
+    def start(self, random: np.random.Generator) -> Position:
         """A field drawn from the prior, and parameters scattered about their typical values."""
-        field_key, parameter_key = jax.random.split(key)
-        field = jax.random.normal(field_key, (self.matter.packing.dimension,))
-        scatter = 0.05 * jax.random.normal(parameter_key, self.space.typical.shape)
-        return Position(field, self.space.typical + scatter)
+        field = random.normal(size=self.matter.packing.dimension)
+        return Position(jnp.asarray(field), jnp.asarray(self.space.start(random)))
 
 
 def own_values(tracer: str, values: Values) -> Values:

@@ -59,7 +59,7 @@ class Tracer(eqx.Module):
     def parameters(self) -> dict[str, Parameter]:
         """`mean_density` is the number density where the selection is one."""
         typical = max(float(self.counts.sum()), 1.0) / float(self.volume.sum())
-        density = Parameter(LogUniform(1e-10, 1e4), typical, positive=True, unit="(h/Mpc)^3")
+        density = Parameter(LogUniform(1e-10, 1e4), typical, lowest=0.0, unit="(h/Mpc)^3")
         return {"mean_density": density} | self.bias.parameters() | self.likelihood.parameters()
 
     def log_likelihood(self, matter: Field, values: Values) -> Float[Array, " cells"]:

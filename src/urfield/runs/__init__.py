@@ -1,0 +1,1 @@
+"""Configuration, the driver and the run folder."""

@@ -1,0 +1,1 @@
+"""Samplers, priors and diagnostics. This layer knows no cosmology."""

@@ -6,7 +6,7 @@ inverse nor a determinant, and may be built from an overcomplete frame.
 """
 
 import abc
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -24,32 +24,54 @@ class AbstractMetric(eqx.Module):
     def force(self, gradient: Any) -> Any:
         """`A^T g`."""
 
+
+class AbstractFieldMetric(AbstractMetric):
+    """A metric for a field with a unit Gaussian prior, which it learns from gradients."""
+
     @abc.abstractmethod
-    def measure(self, gradient: Any) -> Any:
+    def measure(self, gradient: Array) -> Any:
         """Statistics of one gradient. Their mean measures the Hessian, as `E[g g^T] = E[H]`."""
 
     @abc.abstractmethod
     def adapted(self, measured: Any) -> Self:
         """The metric that suits the mean of `measure` over recent draws."""
 
+    @abc.abstractmethod
+    def slowness(self) -> Array:
+        """The time that the most heavily weighted modes would need to cross their prior."""
 
-class DenseMetric(AbstractMetric):
-    """A full matrix, for a vector of few entries."""
 
-    factor: Float[Array, "n n"]
+class Position(NamedTuple):
+    """A field of many modes, and the few parameters that they all depend on."""
 
-    def velocity(self, momentum: Array) -> Array:
-        return jnp.matmul(self.factor, momentum, precision="highest")
+    field: Float[Array, " modes"]
+    parameters: Float[Array, " free"]
 
-    def force(self, gradient: Array) -> Array:
-        return jnp.matmul(gradient, self.factor, precision="highest")
 
-    def measure(self, gradient: Array) -> Array:
-        return jnp.outer(gradient, gradient)
+class JointMetric(AbstractMetric):
+    """Parameters with a dense metric, which carry the field along as they move.
 
-    def adapted(self, measured: Array) -> "DenseMetric":
-        scale = jnp.abs(jnp.diag(measured)) ** -0.5
-        values, vectors = jnp.linalg.eigh(measured * jnp.outer(scale, scale))
-        return DenseMetric(
-            scale[:, None] * vectors * jnp.maximum(jnp.abs(values), 1e-3)[None] ** -0.5
-        )
+    A parameter is tied to every mode, so with the field held still it can hardly move at all.
+    Here a change in the parameters also shifts the field by `response` times that change.
+    """
+
+    field: AbstractFieldMetric
+    factor: Float[Array, "free free"]
+    response: Float[Array, "free modes"]
+
+    def velocity(self, momentum: tuple[Any, Array]) -> Position:
+        parameters = _product(self.factor, momentum[1])
+        carried = _product(self.response.T, parameters)
+        return Position(self.field.velocity(momentum[0]) + carried, parameters)
+
+    def force(self, gradient: Position) -> tuple[Any, Array]:
+        return self.field.force(gradient.field), _product(self.factor.T, self.pull(gradient))
+
+    def pull(self, gradient: Position) -> Float[Array, " free"]:
+        """The gradient with respect to the parameters, as the field follows them."""
+        return gradient.parameters + _product(self.response, gradient.field)
+
+
+def _product(matrix: Array, vector: Array) -> Array:
+    # A GPU's default matrix product rounds to ten bits, which would spoil reversibility.
+    return jnp.matmul(matrix, vector, precision="highest")

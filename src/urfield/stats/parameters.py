@@ -23,7 +23,8 @@ class Parameter:
     """Its prior, or the value that it is held at, unless the user gives another."""
     typical: float
     """Chains start near this value."""
-    positive: bool = False
+    lowest: float = -math.inf
+    """Priors are cut off below this, and values refused."""
     unit: str = ""
 
 
@@ -53,7 +54,7 @@ class ParameterSpace(eqx.Module):
         self.names = tuple(free)
         self.units = tuple(declared[name].unit for name in free)
         self.priors = tuple(free.values())
-        self.typical = jnp.array([_start(free[name], declared[name].typical) for name in free])
+        self.typical = jnp.array([declared[name].typical for name in free], float)
         self.fixed = {
             name: jnp.asarray(float(s))
             for name, s in settings.items()
@@ -65,6 +66,12 @@ class ParameterSpace(eqx.Module):
         free = zip(self.names, self.priors, vector, strict=True)
         return self.fixed | {name: prior.constrain(x) for name, prior, x in free}
 
+    def start(self, random: np.random.Generator) -> Float[np.ndarray, " free"]:
+        """A vector whose values are scattered by 10% about the typical ones."""
+        values = np.asarray(self.typical) * np.exp(0.1 * random.normal(size=len(self.names)))
+        near = np.array([_nearest(*pair) for pair in zip(self.priors, values, strict=True)])
+        return near + 1e-3 * random.normal(size=near.size)
+
     def log_prior(self, vector: Float[Array, " free"]) -> Array:
         """The prior's log density in the unbounded coordinates."""
         terms = (prior.log_density(x) for prior, x in zip(self.priors, vector, strict=True))
@@ -74,16 +81,16 @@ class ParameterSpace(eqx.Module):
 def _within_support(
     name: str, setting: AbstractPrior | float, parameter: Parameter
 ) -> AbstractPrior | float:
-    if not parameter.positive:
-        return setting
     if isinstance(setting, Normal):
-        return Normal(setting.mean, setting.sd, max(setting.low, 0.0))
-    if setting.low < 0 if isinstance(setting, AbstractPrior) else setting <= 0:
-        raise InputError(f"'{name}' must be positive: raise its value, or its prior's lower bound.")
+        return Normal(setting.mean, setting.sd, max(setting.low, parameter.lowest))
+    if (setting.low if isinstance(setting, AbstractPrior) else setting) < parameter.lowest:
+        raise InputError(
+            f"'{name}' cannot be below {parameter.lowest:g}. Raise its value or its prior's bound."
+        )
     return setting
 
 
-def _start(prior: AbstractPrior, typical: float) -> float:
+def _nearest(prior: AbstractPrior, typical: float) -> float:
     """The unbounded coordinate of `typical`, or of the nearest value that the prior favours."""
     if isinstance(prior, Normal):
         highest = max(prior.mean, prior.low) + prior.sd

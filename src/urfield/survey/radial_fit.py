@@ -11,8 +11,9 @@ from urfield.survey.frames import radius
 from urfield.survey.selection import RadialTable, Selection
 
 _SHELLS = 128
-# Never one: in a small volume even a flux limit's steep slope is not significant by itself.
-_KNOTS = range(2, 9)
+# Never fewer than three. A flux limit bends log n, and in a small volume that bend is not
+# significant by itself; leaving it out turns it into a false void around the observer.
+_KNOTS = range(3, 9)
 # The power of galaxies near the peak of their spectrum, in (Mpc/h)^3.
 _CLUSTERING_POWER = 2e4
 # What each knot must add to the log likelihood: as much as a two-sigma detection.

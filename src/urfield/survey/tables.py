@@ -11,7 +11,7 @@ from astropy.io.registry.compat import default_registry
 from astropy.table import Table
 from astropy.utils.data import get_readable_fileobj
 
-from urfield.errors import InputError
+from urfield.errors import InputError, about
 
 Source = str | os.PathLike[str] | Table | Mapping[str, Any]
 
@@ -81,7 +81,5 @@ def open_table(
         yield table
         return
     table = read_table(source, options, verbatim=verbatim)
-    try:
+    with about(source):
         yield table
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error

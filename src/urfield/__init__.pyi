@@ -1,0 +1,13 @@
+from .demo import run_demo as run_demo
+from .errors import InputError as InputError
+from .report import write_report as write_report
+from .runs.checks import check as check
+from .runs.driver import run as run
+from .runs.mocks import draw_mock as draw_mock
+from .runs.mocks import mock as mock
+from .runs.queries import query as query
+from .runs.results import Run as Run
+from .runs.results import open_run as open_run
+from .runs.results import summarize as summarize
+from .runs.starters import template as template
+from .survey import write_csv as write_csv

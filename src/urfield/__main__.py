@@ -1,0 +1,3 @@
+from urfield.cli.app import main
+
+main()

@@ -1,0 +1,145 @@
+"""The `urfield` command. Each subcommand parses its arguments, calls one function and prints."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import yaml
+
+import urfield
+from urfield.errors import InputError, Stopped
+
+app = typer.Typer(
+    help="Infer the Universe's initial conditions, with error bars, from a galaxy survey.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML configuration.")]
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
+Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Seed = Annotated[int, typer.Option(min=0, help="Chooses the mock universe.")]
+
+
+def _show(result: Any, as_json: bool) -> None:
+    print(json.dumps(result.as_json(), indent=1) if as_json else result)
+
+
+@app.command()
+def demo(out: Out = Path("urfield-demo"), seed: Seed = 0) -> None:
+    """Make a mock survey, infer its initial conditions and write the report."""
+    result = urfield.run_demo(out, seed)
+    print(f"{result.summary()}\nThe report is {result.path / 'report.html'}")
+
+
+@app.command()
+def init(kind: Annotated[str, typer.Argument(help="box, survey or demo.")]) -> None:
+    """Print a commented configuration to start from."""
+    print(urfield.template(kind), end="")
+
+
+@app.command()
+def check(config: ConfigFile, as_json: Json = False) -> None:
+    """Read every input and estimate the cost, without sampling."""
+    _show(urfield.check(config), as_json)
+
+
+@app.command()
+def mock(config: ConfigFile, out: Out, seed: Seed = 0) -> None:
+    """Draw data from the model at `truth`, with a configuration that runs on them."""
+    print(urfield.mock(config, out, seed))
+
+
+@app.command()
+def run(config: ConfigFile, out: Out) -> None:
+    """Start a run, or carry on the one in DIR."""
+    print(urfield.run(config, out).summary())
+
+
+@app.command()
+def summary(folder: Folder, as_json: Json = False) -> None:
+    """Print the parameters and the verdict on convergence, also while the run goes on."""
+    _show(urfield.summarize(folder), as_json)
+
+
+@app.command()
+def report(folder: Folder) -> None:
+    """Write DIR/report.html, one self-contained file."""
+    print(urfield.write_report(folder))
+
+
+@app.command()
+def query(
+    folder: Folder,
+    points: Annotated[
+        Path, typer.Argument(help="A table with ra, dec and distance or z; or x, y, z.")
+    ],
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="OUT.csv", help="The file to write.")],
+    smooth: Annotated[
+        float | None, typer.Option(metavar="R", help="A Gaussian radius in Mpc/h.")
+    ] = None,
+    columns: Annotated[
+        str, typer.Option(metavar="ROLE=NAME,...", help="As in ra=RAJ2000,z=zcmb.")
+    ] = "",
+    read: Annotated[
+        str, typer.Option(metavar="YAML", help="How to read POINTS, as in '{data_start: 3}'.")
+    ] = "{}",
+) -> None:
+    """Add the posterior's density and radial velocity to a table of positions."""
+    result = urfield.open_run(folder)
+    if out.exists() and points.exists() and out.samefile(points):
+        raise InputError(f"{out} is the table of points itself. Give another name to -o.")
+    if not out.parent.is_dir() or out.is_dir():
+        raise InputError(f"{out} cannot be written: give a file's name in a folder that exists.")
+    table = urfield.query(
+        result, points, smooth=smooth, columns=_roles(columns), read=_options(read)
+    )
+    urfield.write_csv(table, out)
+    if empty := int(table["delta"].mask.sum()):
+        print(
+            f"{empty} of {len(table)} points are outside the box or have no position.",
+            file=sys.stderr,
+        )
+    if not result.summary().converged:
+        print(f"The run has not converged: see `urfield summary {folder}`.", file=sys.stderr)
+    print(f"{out}: delta is the matter overdensity; velocities are km/s in the CMB frame.")
+
+
+def _roles(text: str) -> dict[str, str | int]:
+    pairs = [[part.strip() for part in item.split("=", 1)] for item in text.split(",") if item]
+    if any(len(pair) != 2 for pair in pairs):
+        raise InputError(
+            f"--columns takes ROLE=NAME pairs, as in ra=RAJ2000,dec=DEJ2000, not '{text}'."
+        )
+    return {role: int(name) if name.isdecimal() else name for role, name in pairs}
+
+
+def _options(text: str) -> dict[str, Any]:
+    try:
+        return dict(yaml.safe_load(text))
+    except (yaml.YAMLError, TypeError, ValueError):
+        raise InputError(
+            f"--read takes keys and values, as in '{{data_start: 3}}', not '{text}'."
+        ) from None
+
+
+def main() -> None:
+    """A user's mistake exits with status 2, and a fault of the disk with 1, without a traceback."""
+    try:
+        app()
+    except InputError as error:
+        _fail(f"Error: {error}", 2)
+    except Stopped as stop:
+        _fail(str(stop), 128 + stop.signal_number)
+    except OSError as error:
+        _fail(f"Error: {error}. What was already saved is safe; mend that and try again.", 1)
+
+
+def _fail(message: str, status: int) -> None:
+    print(message, file=sys.stderr)
+    sys.exit(status)

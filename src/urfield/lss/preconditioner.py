@@ -1,0 +1,55 @@
+"""A metric for the white noise that follows the data's strength by scale and from place to place."""
+
+import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import Array
+
+from urfield.fields.fourier import Field
+from urfield.fields.packing import ModePacking, Packed
+from urfield.fields.wavelets import Wavelets
+from urfield.stats.metric import AbstractFieldMetric
+
+
+# The stiffest bands are the longest waves. They are few, so they add little to the energy error,
+# and they are slow, since they must carry the short waves along. So each band is sped up by this
+# power of its mean curvature, the geometric mean of the scales of its prior and its gradient.
+_HURRY = 0.25
+
+
+class WaveletMetric(AbstractFieldMetric):
+    """Each wavelet moves at a speed of `1 / sqrt(curvature)`.
+
+    The curvature is the local variance of the gradient in that band, relative to the prior's. It
+    is one where nothing is observed, and thousands for long waves where galaxies are dense.
+    """
+
+    wavelets: Wavelets
+    speeds: list[Field]
+
+    def __init__(self, packing: ModePacking) -> None:
+        self.wavelets = Wavelets(packing)
+        self.speeds = [jnp.ones(grid.shape) for grid in self.wavelets.grids]
+
+    def velocity(self, momentum: list[Field]) -> Packed:
+        return self.wavelets.combine([s * u for s, u in zip(self.speeds, momentum, strict=True)])
+
+    def force(self, gradient: Packed) -> list[Field]:
+        return [s * g for s, g in zip(self.speeds, self.wavelets.split(gradient), strict=True)]
+
+    def measure(self, gradient: Packed) -> list[Field]:
+        bands = zip(self.wavelets.split(gradient), self.wavelets.variances, strict=True)
+        return [_local_mean(band**2) / variance for band, variance in bands]
+
+    def adapted(self, measured: list[Field]) -> "WaveletMetric":
+        curvatures = (jnp.maximum(band, 1) for band in measured)
+        speeds = [band**-0.5 * jnp.mean(band) ** _HURRY for band in curvatures]
+        return eqx.tree_at(lambda metric: metric.speeds, self, speeds)
+
+    def slowness(self) -> Array:
+        return 1 / jnp.min(jnp.stack([jnp.mean(speed) for speed in self.speeds]))
+
+
+def _local_mean(field: Field) -> Field:
+    for axis in range(3):
+        field = (jnp.roll(field, 1, axis) + field + jnp.roll(field, -1, axis)) / 3
+    return field

@@ -1,0 +1,112 @@
+"""Reading a configuration, and writing it out again as plain data."""
+
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import equinox as eqx
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from urfield.errors import InputError
+from urfield.runs.files import checksum
+from urfield.runs.schema import Config, prior_as_data
+from urfield.stats.priors import AbstractPrior
+
+ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
+
+
+class _Loader(yaml.SafeLoader):
+    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
+        seen = set()
+        for key, _ in node.value:
+            if str(key.value) in seen:
+                problem = f"the key '{key.value}' is given twice"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(str(key.value))
+        return super().construct_mapping(node, deep)
+
+
+def load_config(source: ConfigSource, *, stored: bool = False) -> Config:
+    """The configuration in a YAML file or a mapping. Paths are relative to the file.
+
+    `stored` admits the descriptions that a run folder keeps of models that came from Python.
+    """
+    if isinstance(source, Config):
+        return source
+    if isinstance(source, Mapping):
+        given, folder, where = source, Path(), "The configuration"
+    else:
+        given, folder, where = _read_yaml(Path(source)), Path(source).parent, str(source)
+    try:
+        return Config.model_validate(given, context={"folder": folder, "stored": stored})
+    except ValidationError as error:
+        faults = dict(reversed([_describe(fault) for fault in error.errors()]))
+        lines = [f"{key}: {text}" if key else text for key, text in reversed(faults.items())]
+        raise InputError(f"{where}: " + "\n  ".join(lines)) from None
+
+
+def _read_yaml(path: Path) -> Mapping[str, Any]:
+    try:
+        with path.open("rb") as stream:
+            given = yaml.load(stream, _Loader)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from None
+    except yaml.YAMLError as error:
+        raise InputError(f"{path}: this is not valid YAML: {error}") from None
+    if not isinstance(given, Mapping):
+        raise InputError(f"{path}: this is not a configuration. `urfield init survey` prints one.")
+    return given
+
+
+def _describe(fault: Any) -> tuple[str, str]:
+    # Pydantic adds the names of a union's members to the location.
+    parts = (str(part) for part in fault["loc"])
+    key = ".".join(p for p in parts if p not in ("int", "str", "float") and not p.endswith("]"))
+    if fault["type"] == "value_error":
+        return key, str(fault["ctx"]["error"])
+    if fault["type"] == "missing":
+        return key, "This is required."
+    if fault["type"] in ("model_type", "dict_type"):
+        return key, f"This must hold keys and values, not {fault['input']!r}."
+    return key, f"{fault['msg']}, not {fault['input']!r}."
+
+
+def as_data(value: Any, file: Callable[[Path], str] = str) -> Any:
+    """A configuration as plain data with every default filled in, and `file` applied to paths."""
+    if isinstance(value, BaseModel):
+        value = {key: item for key, item in value if item is not None}
+    if isinstance(value, Path):
+        return file(value)
+    if isinstance(value, AbstractPrior):
+        return prior_as_data(value)
+    if isinstance(value, eqx.Module):
+        return f"from Python: {eqx.tree_pformat(value, short_arrays=False, width=10_000)}"
+    if isinstance(value, list | tuple):
+        return [as_data(item, file) for item in value]
+    if isinstance(value, Mapping):
+        return {key: as_data(item, file) for key, item in value.items()}
+    return value if isinstance(value, str | int | float | None) else str(value)
+
+
+def as_yaml(data: Any) -> str:
+    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None)
+
+
+def fingerprint(config: Config) -> dict[str, Any]:
+    """By dotted key, all that decides a run's draws, with checksums in place of paths."""
+    data = as_data(config, lambda path: f"sha256 {checksum(path)}")
+    for stop in ("draws", "target_ess"):
+        data["sampler"].pop(stop, None)
+    return _flat(data, "")
+
+
+def _flat(data: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    flat = {}
+    for key, value in data.items():
+        name = f"{prefix}{key}"
+        flat |= _flat(value, f"{name}.") if isinstance(value, Mapping) else {name: value}
+    return flat

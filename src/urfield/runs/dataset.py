@@ -1,0 +1,74 @@
+"""Everything that a run needs from outside, on its grid; and how it is stored."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urfield.cosmology import PowerTable
+from urfield.fields import Grid
+from urfield.runs.files import open_arrays, write_arrays
+from urfield.survey import CellCounts
+
+SKY_AXES = "ICRS Cartesian, with the observer at zero"
+BOX_AXES = "periodic box"
+
+
+def grid_attributes(grid: Grid, sky: bool) -> dict[str, Any]:
+    """What every file of gridded fields says about its grid."""
+    return {
+        "shape": grid.shape,
+        "box": grid.box,
+        "origin": grid.origin,
+        "axes": SKY_AXES if sky else BOX_AXES,
+        "length_unit": "comoving Mpc/h",
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    grid: Grid
+    sky: bool
+    """Whether the grid holds a survey, and not a periodic box."""
+    tracers: Mapping[str, CellCounts]
+    power: PowerTable | None = None
+    truth: Mapping[str, NDArray[np.floating]] = field(default_factory=dict)
+    """A mock's `white_noise`, `initial` and `final` fields."""
+    notes: tuple[str, ...] = ()
+
+    def save(self, path: Path) -> None:
+        # Tracers are numbered, since their names are the user's text.
+        arrays: dict[str, Any] = {f"truth/{name}": array for name, array in self.truth.items()}
+        for number, cells in enumerate(self.tracers.values()):
+            arrays[f"tracers/{number}/counts"] = cells.counts
+            arrays[f"tracers/{number}/selection"] = cells.selection
+        if self.power is not None:
+            arrays["power"] = np.stack([self.power.k, self.power.power])
+        rows = [(name, cells.kept, cells.dropped) for name, cells in self.tracers.items()]
+        described = {"tracers": json.dumps(rows), "notes": json.dumps(self.notes)}
+        write_arrays(path, arrays, grid_attributes(self.grid, self.sky) | described)
+
+    @classmethod
+    def load(cls, path: Path) -> "Dataset":
+        with open_arrays(path) as file:
+            tracers = {
+                name: CellCounts(
+                    file[f"tracers/{number}/counts"][()],
+                    file[f"tracers/{number}/selection"][()],
+                    kept,
+                    dropped,
+                )
+                for number, (name, kept, dropped) in enumerate(json.loads(file.attrs["tracers"]))
+            }
+            return cls(
+                Grid(file.attrs["shape"], file.attrs["box"], file.attrs["origin"]),
+                file.attrs["axes"] == SKY_AXES,
+                tracers,
+                PowerTable(*file["power"][()]) if "power" in file else None,
+                {name: array[()] for name, array in file.get("truth", {}).items()},
+                tuple(json.loads(file.attrs["notes"])),
+            )

@@ -1,0 +1,75 @@
+"""Files that are whole or absent, and nested arrays in HDF5."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from urfield.errors import InputError
+
+PARTIAL = ".partial"
+
+
+@contextmanager
+def atomically(path: Path) -> Iterator[Path]:
+    """Yield a temporary name to write to; then sync it and rename it to `path`."""
+    temporary = path.with_name(path.name + PARTIAL)
+    try:
+        yield temporary
+        _sync(temporary)
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+    _sync(path.parent)
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomically(path) as temporary:
+        temporary.write_text(text, encoding="utf-8")
+
+
+def write_arrays(
+    path: Path, arrays: Mapping[str, Any], attributes: Mapping[str, Any] | None = None
+) -> None:
+    """One HDF5 dataset for each entry; a slash in a name makes a group."""
+    # Through a Python file, a full disk is an OSError; HDF5's own driver can crash on closing.
+    with (
+        atomically(path) as temporary,
+        temporary.open("w+b") as stream,
+        h5py.File(stream, "w") as file,
+    ):
+        file.attrs.update(attributes or {})
+        for name, array in arrays.items():
+            file[name] = np.asarray(array)
+
+
+@contextmanager
+def open_arrays(path: Path) -> Iterator[Any]:
+    """An HDF5 file for reading. A missing or damaged file or dataset is an InputError."""
+    try:
+        with h5py.File(path, "r", locking=False) as file:
+            yield file
+    except (OSError, KeyError) as error:
+        raise InputError(f"{path} cannot be read ({error}).") from error
+
+
+def checksum(path: Path) -> str:
+    """The file's SHA-256."""
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from error

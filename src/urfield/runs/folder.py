@@ -1,0 +1,177 @@
+"""The run folder: what is in it, and the order of writes that lets it survive a crash.
+
+A file is written under a temporary name, synced and renamed. A chain's checkpoint goes last and
+lists the segments that count, so whatever a crash leaves beyond it is ignored.
+"""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+from numpy.typing import NDArray
+
+from urfield.errors import InputError
+from urfield.runs.config import as_data, as_yaml, fingerprint, load_config
+from urfield.runs.dataset import Dataset
+from urfield.runs.files import PARTIAL, open_arrays, write_arrays, write_text
+from urfield.runs.schema import Config
+
+FORMAT_VERSION = 1
+_MANIFEST, _LOCK = "run.json", ".lock"
+
+
+class RunFolder:
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+        self.config_file = self.path / "config.yaml"
+        self.data_file = self.path / "data.h5"
+        self.layout_file = self.path / "layout.json"
+
+    def require_usable(self) -> None:
+        """Refuse a path that holds something other than a run."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Give a new or empty folder for the run.")
+        contents = {entry.name for entry in self.path.iterdir()} if self.path.exists() else set()
+        if _MANIFEST not in contents and contents - {_LOCK, _MANIFEST + PARTIAL}:
+            raise InputError(
+                f"{self.path} holds other files, and no run. Give a new or empty folder instead."
+            )
+
+    @contextmanager
+    def claim(self, config: Config) -> Iterator[None]:
+        """Hold the folder, as its only writer, for a new run or for more of the same run."""
+        self.require_usable()
+        wanted = json.loads(json.dumps(fingerprint(config)))
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(
+                f"Another process is running in {self.path}. Wait for it, or stop it first."
+            ) from None
+        try:
+            if (self.path / _MANIFEST).exists():
+                self._require_same(wanted)
+            else:
+                manifest = {
+                    "format": FORMAT_VERSION,
+                    "urfield": version("urfield"),
+                    "inputs": wanted,
+                }
+                write_text(self.path / _MANIFEST, json.dumps(manifest, indent=1))
+            write_text(self.config_file, as_yaml(as_data(config)))
+            yield
+        finally:
+            lock.release()
+
+    def _require_same(self, wanted: Mapping[str, Any]) -> None:
+        found = self.manifest()["inputs"]
+        changes = [
+            f"the contents of {key} changed"
+            if "sha256" in str(wanted.get(key))
+            else f"{key} was {found.get(key, 'not set')} and is now {wanted.get(key, 'not set')}"
+            for key in found | wanted
+            if found.get(key) != wanted.get(key)
+        ]
+        if changes:
+            raise InputError(
+                f"{self.path} holds a different run: {'; '.join(changes)}. Only `sampler.draws` "
+                "and `sampler.target_ess` may change. Undo that, or give a new folder."
+            )
+
+    def manifest(self) -> dict[str, Any]:
+        if not (self.path / _MANIFEST).is_file():
+            raise InputError(
+                f"{self.path} holds no run. Give the folder that `urfield run -o` wrote."
+            )
+        manifest = _read_json(self.path / _MANIFEST)
+        if manifest["format"] > FORMAT_VERSION:
+            raise InputError(
+                f"{self.path} was written by urfield {manifest['urfield']}, in a newer format. "
+                "Upgrade urfield to open it."
+            )
+        return manifest
+
+    @property
+    def started(self) -> bool:
+        """Whether the files that do not change are all there. The layout is the last of them."""
+        return self.layout_file.exists()
+
+    def start(self, dataset: Dataset, layout: Mapping[str, Any]) -> None:
+        dataset.save(self.data_file)
+        write_text(self.layout_file, json.dumps(layout, indent=1))
+
+    def config(self) -> Config:
+        return load_config(self.config_file, stored=True)
+
+    def layout(self) -> dict[str, Any]:
+        """What the columns of the segments mean."""
+        return _read_json(self.layout_file)
+
+    def chain(self, number: int) -> "ChainFolder":
+        return ChainFolder(self.path / f"chain-{number + 1}")
+
+
+def _read_json(path: Path) -> dict[str, Any]:
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}).") from None
+
+
+class ChainFolder:
+    """Immutable segments of consecutive iterations, and the checkpoint that lists them."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.checkpoint_file = path / "checkpoint.h5"
+
+    def _segment_file(self, first: int) -> Path:
+        return self.path / f"segment-{first:08d}.h5"
+
+    def commit(
+        self, segments: Sequence[int], rows: Mapping[str, Any], checkpoint: Mapping[str, Any]
+    ) -> None:
+        """Add `rows` as the last of `segments`, which are given by their first iterations."""
+        self.path.mkdir(exist_ok=True)
+        write_arrays(self._segment_file(segments[-1]), rows)
+        write_arrays(self.checkpoint_file, {**checkpoint, "segments": segments})
+
+    def checkpoint(self, *names: str) -> dict[str, NDArray]:
+        """The arrays under the given names or groups, or all; none before the first commit."""
+        if not self.checkpoint_file.exists():
+            return {}
+        with open_arrays(self.checkpoint_file) as file:
+            return _arrays(file, names)
+
+    def segments(self, firsts: Sequence[int], *names: str) -> Iterator[dict[str, NDArray]]:
+        """One segment at a time, with those of the named columns or groups that it holds."""
+        for first in firsts:
+            with open_arrays(self._segment_file(first)) as file:
+                yield _arrays(file, names)
+
+    def columns(self, firsts: Sequence[int], *names: str) -> dict[str, NDArray]:
+        """The named columns or groups, joined over the segments."""
+        parts: dict[str, list[NDArray]] = {}
+        for segment in self.segments(firsts, *names):
+            for name, rows in segment.items():
+                parts.setdefault(name, []).append(rows)
+        return {name: np.concatenate(rows) for name, rows in parts.items()}
+
+
+def _arrays(file: Any, names: Sequence[str]) -> dict[str, NDArray]:
+    paths: list[str] = []
+    file.visit(paths.append)
+    return {
+        path: file[path][()]
+        for path in paths
+        if (not names or any(f"{path}/".startswith(f"{name}/") for name in names))
+        and hasattr(file[path], "shape")
+    }

@@ -1,0 +1,75 @@
+"""The posterior's density and velocity at the user's own positions."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import equinox as eqx
+import jax.numpy as jnp
+import numpy as np
+from astropy.table import MaskedColumn, Table
+
+from urfield import survey
+from urfield.errors import InputError
+from urfield.lss import AbstractGravity, MatterModel
+from urfield.runs.assemble import build_matter, precision
+from urfield.runs.results import RunSource, open_run
+from urfield.stats.moments import Moments
+from urfield.survey.tables import Source
+
+_COLUMNS = {
+    "delta": None,
+    "delta_sd": None,
+    "radial_velocity": "km/s",
+    "radial_velocity_sd": "km/s",
+}
+
+
+def query(
+    run: RunSource,
+    points: Source,
+    *,
+    smooth: float | None = None,
+    columns: Mapping[str, str | int] | None = None,
+    read: Mapping[str, Any] | None = None,
+    gravity: AbstractGravity | None = None,
+) -> Table:
+    """`points`, with the final matter overdensity and the CMB-frame radial velocity added.
+
+    Each is the mean and standard deviation over the kept draws, after smoothing with a Gaussian
+    of radius `smooth` (Mpc/h). The velocity is along the line from position zero. Rows outside
+    the box are masked. `gravity` is needed only for a run that used a model of the user's own.
+    """
+    run = open_run(run)
+    run.require_draws()
+    table, positions, sky = survey.read_points(
+        points, run.config.cosmology.build(), columns, read or {}
+    )
+    if sky and not run.dataset.sky:
+        raise InputError("This run is of a periodic box, with no sky. Give the points as x, y, z.")
+    if taken := [name for name in _COLUMNS if name in table.colnames]:
+        raise InputError(f"The points already have a column '{taken[0]}'. Rename or remove it.")
+    offsets = (positions - run.grid.origin) / run.grid.box
+    inside = np.all((offsets >= 0) & (offsets <= 1), axis=1)
+    positions = positions[inside]
+    distances = np.linalg.norm(positions, axis=1, keepdims=True)
+    directions = positions / np.where(distances > 0, distances, np.nan)
+
+    with precision(run.config):
+        matter = build_matter(run.config, run.dataset, gravity)
+        if smooth is not None and not (smooth == 0 or matter.finest_radius <= smooth < np.inf):
+            raise InputError(
+                f"This run's cells resolve smoothing radii of {matter.finest_radius:.3g} Mpc/h and "
+                f"more, not {smooth:g}. Give a larger radius, or none for the finest."
+            )
+        at, smoothed = jnp.asarray(positions), eqx.filter_jit(MatterModel.smoothed)
+        moments = Moments.empty((2, len(positions)))
+        for white, alpha in run.kept_draws():
+            delta, velocity = smoothed(matter, white, jnp.asarray(alpha), smooth, at)
+            moments = moments.add([delta, np.sum(np.asarray(velocity) * directions, axis=1)])
+
+    results = np.full((len(_COLUMNS), len(table)), np.nan, np.float32)
+    results[0::2, inside], results[1::2, inside] = moments.mean, moments.sd
+    table = table.copy(copy_data=False)
+    for (name, unit), values in zip(_COLUMNS.items(), results, strict=True):
+        table[name] = MaskedColumn(values, mask=np.isnan(values), unit=unit)
+    return table

@@ -1,0 +1,66 @@
+"""The memory and disk that a run needs, from the size of its grid alone."""
+
+import math
+
+import jax
+import psutil
+
+from urfield.errors import InputError
+from urfield.fields import Grid
+from urfield.fields.host import CORES
+from urfield.runs.schema import Config
+
+# Measured with benchmarks/memory.py. Numbers are of the run's precision, unless they are bytes.
+_BASE_BYTES = 900e6
+_SHARED_NUMBERS = 30
+_CHAIN_NUMBERS = 45
+_CHAIN_BYTES = 70
+_GRADIENT_NUMBERS = {"linear": 15, "1lpt": 15, "2lpt": 60}
+_PARTICLE_NUMBERS = 10
+
+
+def side_by_side(config: Config) -> int:
+    """How many chains take a step at the same time."""
+    return min(config.sampler.chains, CORES)
+
+
+def _number_bytes(config: Config) -> int:
+    return 8 if config.sampler.precision == "float64" else 4
+
+
+def memory_bytes(config: Config, grid: Grid) -> int:
+    """The peak memory of a run."""
+    gravity = config.model.gravity
+    gradient = _GRADIENT_NUMBERS[gravity if gravity in ("linear", "1lpt") else "2lpt"]
+    if gravity != "linear":
+        gradient += _PARTICLE_NUMBERS * config.model.particles**3
+    chains = config.sampler.chains
+    numbers = _SHARED_NUMBERS + chains * _CHAIN_NUMBERS + side_by_side(config) * gradient
+    return round(
+        _BASE_BYTES + grid.size * (numbers * _number_bytes(config) + chains * _CHAIN_BYTES)
+    )
+
+
+def disk_bytes(config: Config, grid: Grid, parameters: int, draws: int) -> int:
+    """The size of the run folder once each chain has `draws` draws."""
+    kept = math.ceil(draws / config.sampler.thin)
+    chain = _number_bytes(config) * (kept + 8 + 2 * parameters) + 48
+    return grid.size * (16 * len(config.tracers) + config.sampler.chains * chain) + (
+        2000 * draws * config.sampler.chains
+    )
+
+
+def require_memory(config: Config, grid: Grid) -> None:
+    """Refuse a grid that cannot fit, before anything of its size is made."""
+    available = psutil.virtual_memory().total
+    if statistics := jax.local_devices()[0].memory_stats():
+        available = min(available, statistics.get("bytes_limit", available))
+    needed = memory_bytes(config, grid)
+    if needed > available:
+        shrink = ((needed - _BASE_BYTES) / max(0.8 * available - _BASE_BYTES, 1e8)) ** (1 / 3)
+        raise InputError(
+            f"A grid of {' x '.join(map(str, grid.shape))} cells needs about {needed / 2**30:,.0f} "
+            f"GiB with {config.sampler.chains} chains, and this machine has "
+            f"{available / 2**30:.0f} GiB. A `grid.cell` of {config.grid.cell * shrink:.3g} Mpc/h "
+            "or more would fit."
+        )

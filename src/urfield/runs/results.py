@@ -1,0 +1,179 @@
+"""A run's draws, read from its folder. Reading takes no lock, so it works while the run goes on."""
+
+import os
+from collections.abc import Iterator
+from functools import cached_property, reduce
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from urfield.errors import InputError, suggestion
+from urfield.fields import Grid
+from urfield.lss.observables import Fields
+from urfield.runs.dataset import Dataset
+from urfield.runs.folder import RunFolder
+from urfield.runs.summary import Summary
+from urfield.stats.diagnostics import estimate, judge
+from urfield.stats.moments import Moments
+from urfield.stats.sampler import Step
+
+
+class FieldPosterior(NamedTuple):
+    """The mean and standard deviation over all draws, and the first chain's latest draw."""
+
+    mean: NDArray[np.floating]
+    sd: NDArray[np.floating]
+    sample: NDArray[np.floating]
+
+
+class ShellPower(NamedTuple):
+    """The power of the initial field at the model's redshift, in (Mpc/h)^3."""
+
+    k: NDArray[np.float64]
+    prior: NDArray[np.float64]
+    """What the prior expects at alpha = 1."""
+    modes: NDArray[np.float64]
+    draws: NDArray[np.float64]
+    """Of shape (chains, draws, shells)."""
+
+
+class Run:
+    """The run in a folder. Chains of draws are as they were when it was opened.
+
+    While chains differ in length, arrays over draws are cut to the shortest.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self._folder = folder = RunFolder(path)
+        folder.manifest()
+        if not folder.started:
+            raise InputError(f"The run in {folder.path} has saved nothing yet. Try again shortly.")
+        self.path, self.config, self._layout = folder.path, folder.config(), folder.layout()
+        self._chains = [folder.chain(number) for number in range(self.config.sampler.chains)]
+        saved = [chain.checkpoint("iteration", "seconds", "segments") for chain in self._chains]
+        self._segments = [np.asarray(s.get("segments", []), int).tolist() for s in saved]
+        self.seconds = max(float(s.get("seconds", 0)) for s in saved)
+        """The wall time after warm-up."""
+        self.iterations = min(int(s.get("iteration", 0)) for s in saved)
+        self.draws = max(0, self.iterations - self.config.sampler.warmup)
+        """In each chain."""
+
+    def __repr__(self) -> str:
+        return f"<Run in {self.path}: {len(self._chains)} chains of {self.draws} draws>"
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The gridded data, and a mock's true fields."""
+        return Dataset.load(self._folder.data_file)
+
+    @property
+    def grid(self) -> Grid:
+        return self.dataset.grid
+
+    @cached_property
+    def _columns(self) -> list[dict[str, NDArray]]:
+        return [
+            chain.columns(segments, "steps", "parameters", "probes")
+            for chain, segments in zip(self._chains, self._segments, strict=True)
+        ]
+
+    def _stacked(self, name: str, length: int, *trailing: int) -> NDArray[np.float64]:
+        if length == 0:
+            return np.zeros((len(self._chains), 0, *trailing))
+        return np.array([columns[name][:length] for columns in self._columns], float)
+
+    @property
+    def parameters(self) -> dict[str, NDArray[np.float64]]:
+        """Each free parameter's draws, of shape (chains, draws)."""
+        names = self._layout["parameters"]
+        draws = self._stacked("parameters", self.draws, len(names))
+        return {name: draws[..., i] for i, name in enumerate(names)}
+
+    @property
+    def units(self) -> dict[str, str]:
+        return dict(zip(self._layout["parameters"], self._layout["units"], strict=True))
+
+    @property
+    def steps(self) -> dict[str, NDArray[np.float64]]:
+        """What the sampler did, warm-up included, each of shape (chains, iterations)."""
+        return {name: self._stacked(f"steps/{name}", self.iterations) for name in Step._fields}
+
+    @property
+    def power(self) -> ShellPower:
+        k, prior, modes = (
+            np.array(self._layout[key]) for key in ("k", "prior_power", "shell_modes")
+        )
+        return ShellPower(k, prior, modes, self._stacked("probes/power", self.draws, k.size))
+
+    @property
+    def probes(self) -> dict[str, NDArray[np.float64]]:
+        """Groups of summaries of the field, each of shape (probes, chains, draws)."""
+        names = [name for name in self._columns[0] if name.startswith("probes/") and self.draws]
+        return {
+            name.removeprefix("probes/"): np.moveaxis(self._stacked(name, self.draws), -1, 0)
+            for name in names
+        }
+
+    def field(self, name: str) -> FieldPosterior:
+        """`white_noise`, or the `initial` or `final` overdensity, on the grid."""
+        if name not in Fields._fields:
+            raise InputError(f"There is no field '{name}'. {suggestion(name, Fields._fields)}")
+        self.require_draws()
+        mean, squares, last = (f"{group}/{name}" for group in ("mean", "squares", "last"))
+        saved = (chain.checkpoint("iteration", mean, squares) for chain in self._chains)
+        warmup = self.config.sampler.warmup
+        moments = reduce(
+            Moments.merge,
+            (Moments(int(s["iteration"]) - warmup, s[mean], s[squares]) for s in saved),
+        )
+        return FieldPosterior(moments.mean, moments.sd, self._chains[0].checkpoint(last)[last])
+
+    def kept_draws(self) -> Iterator[tuple[NDArray[np.floating], float]]:
+        """The packed white noise and alpha of every `thin`-th draw, chain after chain.
+
+        `ModePacking(run.grid).field` turns the white noise into a grid.
+        """
+        for chain, segments in zip(self._chains, self._segments, strict=True):
+            for segment in filter(None, chain.segments(segments, "kept")):
+                yield from zip(
+                    segment["kept/white_noise"], segment["kept/alpha"].tolist(), strict=True
+                )
+
+    def require_draws(self) -> None:
+        if self.draws == 0:
+            raise InputError(
+                f"The run in {self.path} is still in warm-up ({self.iterations} of "
+                f"{self.config.sampler.warmup} iterations saved). Let it go on, and try again."
+            )
+
+    def summary(self) -> Summary:
+        """The parameters' estimates and the verdict on convergence."""
+        warmup, parameters = self.config.sampler.warmup, self.parameters
+        divergent = self.steps["divergent"][:, warmup:] > 0
+        spent = [columns.get("steps/gradients", np.zeros(0)) for columns in self._columns]
+        return Summary(
+            verdict=judge(parameters, self.probes, divergent),
+            parameters={name: estimate(draws) for name, draws in parameters.items()},
+            units=self.units,
+            truth=self.config.truth.parameters(),
+            chains=len(self._chains),
+            draws=self.draws,
+            gradients=int(sum(gradients[warmup:].sum() for gradients in spent)),
+            warmup_gradients=int(sum(gradients[:warmup].sum() for gradients in spent)),
+            seconds=self.seconds,
+            divergences=int(divergent.sum()),
+        )
+
+
+RunSource = Run | str | os.PathLike[str]
+
+
+def open_run(source: RunSource) -> Run:
+    """The run in a folder, finished or not."""
+    return source if isinstance(source, Run) else Run(source)
+
+
+def summarize(source: RunSource) -> Summary:
+    """The parameters' estimates and the verdict on convergence, for a run or its folder."""
+    return open_run(source).summary()

@@ -1,0 +1,73 @@
+"""The outcome of a run, as text and as JSON."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from urfield.stats.diagnostics import Estimate, Verdict
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    verdict: Verdict
+    parameters: Mapping[str, Estimate]
+    units: Mapping[str, str]
+    truth: Mapping[str, float]
+    chains: int
+    draws: int
+    """In each chain, after warm-up."""
+    gradients: int
+    """Evaluations of the forward model after warm-up, over all chains."""
+    warmup_gradients: int
+    seconds: float
+    """Wall time after warm-up."""
+    divergences: int
+
+    @property
+    def converged(self) -> bool:
+        return self.verdict.converged
+
+    def as_json(self) -> dict[str, Any]:
+        """Plain data, in which what cannot be measured yet is None."""
+        counts = ("chains", "draws", "gradients", "warmup_gradients", "seconds", "divergences")
+        parameters = {
+            name: {
+                key: None if math.isnan(value) else value for key, value in asdict(found).items()
+            }
+            | {"unit": self.units[name]}
+            for name, found in self.parameters.items()
+        }
+        return (
+            {"converged": self.converged}
+            | {key: getattr(self, key) for key in counts}
+            | {"parameters": parameters}
+            | asdict(self.verdict)
+        )
+
+    def table(self) -> list[list[str]]:
+        """A header, then a row of text for each parameter."""
+        rows = [["parameter", "mean", "sd", "ESS", "tail ESS", "R-hat", "truth", "unit"]]
+        for name, found in self.parameters.items():
+            numbers = (*asdict(found).values(), self.truth.get(name, math.nan))
+            styles = (".4g", ".2g", ".0f", ".0f", ".3f", ".4g")
+            cells = (
+                "" if math.isnan(x) else format(x, s) for x, s in zip(numbers, styles, strict=True)
+            )
+            rows.append([name, *cells, self.units[name]])
+        columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
+        return [list(row) for row in zip(*columns, strict=True)]
+
+    def __repr__(self) -> str:
+        rows = self.table()
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines += [
+            "",
+            f"{self.chains} x {self.draws} draws in {self.seconds:,.0f} s: {self.gradients:,} "
+            f"gradients after {self.warmup_gradients:,} in warm-up, {self.divergences} divergences.",
+            "Converged." if self.converged else "Not converged.",
+            *(f"- {problem}" for problem in self.verdict.problems),
+            *self.verdict.advice,
+        ]
+        return "\n".join(lines).lstrip()

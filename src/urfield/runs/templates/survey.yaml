@@ -1,0 +1,41 @@
+# A galaxy survey. Lengths are comoving Mpc/h, and paths are relative to this file.
+#   urfield check survey.yaml
+#   urfield run survey.yaml -o RUN
+# To try it without data, remove `catalog`, set `radial: uniform`, and run `urfield mock`.
+
+cosmology: planck2018       # or {Omega_m: ..., Omega_b: ..., h: ..., n_s: ..., sigma8: ...}
+
+grid:
+  cell: 6.25                # half the cell costs at least ten times the time
+  # box: 400                # one side or three; by default the survey's extent plus padding
+
+model:
+  gravity: 2lpt             # linear, 1lpt or 2lpt
+  redshift: 0               # the whole survey is modelled at this one time
+
+tracers:
+  galaxies:
+    catalog:
+      path: galaxies.fits   # FITS, HDF5, ECSV, CSV or whitespace
+      # Names or 0-based positions, for `ra, dec` or `l, b` with `z`, `cz` or `distance`.
+      # Redshifts are taken as distances, so give each group's members the group's redshift.
+      columns: {ra: RA, dec: DEC, z: Z}
+      # Required with z or cz: heliocentric or cmb.
+      rest_frame:
+    selection:
+      distance: [5, 150]
+      radial: fit           # fit, uniform, or {distance: [...], density: [...]}
+      exclude:              # unobserved sky, as ranges of l and b or of ra and dec in degrees
+        - {b: [-5, 5]}
+    bias: power_law         # or linear
+    likelihood: negative_binomial   # or poisson, gaussian
+    # parameters:           # a bare number holds a parameter fixed
+    #   beta: {uniform: [0.5, 3]}
+
+truth:                      # what `urfield mock` draws from
+  galaxies: {mean_density: 0.01, beta: 1.2, clumping: 0.3, dispersion: 0.2}
+
+sampler:
+  chains: 2
+  target_ess: 100           # stop once converged; `draws: N` fixes each chain's length instead
+  seed: 1

@@ -1,0 +1,153 @@
+"""Whether chains have converged, by rank-normalised split R-hat and ESS (Vehtari et al. 2021)."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from arviz_stats.base import array_stats
+from numpy.typing import NDArray
+
+FEWEST_DRAWS = 20
+LEAST_ESS = 100
+LEAST_TAIL_ESS = 50
+PROBE_RHAT = 1.1
+PROBE_SHARE = 0.99
+DIVERGENT_SHARE = 0.01
+
+Chains = NDArray[np.floating]
+"""Draws with shape (chains, draws), or (quantities, chains, draws)."""
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One quantity's posterior, over all chains. What cannot be measured is NaN."""
+
+    mean: float
+    sd: float
+    ess: float
+    """The bulk effective sample size."""
+    ess_tail: float
+    rhat: float
+
+    @property
+    def rhat_limit(self) -> float:
+        """A flat 1.01 would fail a third of the quantities of a perfect run at an ESS of 200."""
+        return 1.01 if self.ess > 1000 else 1.05
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`problems` says what is wrong, and `advice` what to try."""
+
+    problems: tuple[str, ...] = ()
+    advice: tuple[str, ...] = ()
+
+    @property
+    def converged(self) -> bool:
+        return not self.problems
+
+
+def _measurable(chains: Chains) -> NDArray[np.bool_]:
+    """Enough finite draws, and no chain that stands still."""
+    if chains.shape[-1] < FEWEST_DRAWS:
+        return np.zeros(chains.shape[:-2], bool)
+    moving = (chains != chains[..., :1]).any(axis=-1).all(axis=-1)
+    return np.asarray(np.isfinite(chains).all(axis=(-2, -1)) & moving)
+
+
+def rhat(chains: Chains) -> NDArray[np.float64]:
+    """R-hat of each quantity; NaN where it cannot be measured. One chain is judged by its halves."""
+    measurable = _measurable(chains)
+    result = np.full(measurable.shape, np.nan)
+    if measurable.any():
+        usable = chains[measurable]
+        if usable.shape[1] == 1:
+            usable = usable[..., usable.shape[-1] % 2 :].reshape(len(usable), 2, -1)
+        result[measurable] = array_stats.rhat(usable)
+    return result
+
+
+def estimate(chains: Chains) -> Estimate:
+    """The estimate from draws of shape (chains, draws)."""
+    chains = np.asarray(chains, float)
+    finite = chains.size > 1 and np.isfinite(chains).all()
+    mean, sd = (chains.mean(), chains.std(ddof=1)) if finite else (math.nan, math.nan)
+    bulk = tail = math.nan
+    if _measurable(chains):
+        bulk = array_stats.ess(chains, method="bulk")
+        tail = array_stats.ess(chains, method="tail", prob=(0.05, 0.95))
+    return Estimate(*map(float, (mean, sd, bulk, tail, rhat(chains))))
+
+
+def autocorrelation(chains: Chains) -> NDArray[np.float64]:
+    """Each chain's autocorrelation against the lag, with the shape of `chains`."""
+    with np.errstate(invalid="ignore", divide="ignore"):
+        return np.asarray(array_stats.autocorr(np.asarray(chains, float)))
+
+
+def judge(
+    parameters: Mapping[str, Chains], probes: Mapping[str, Chains], divergent: NDArray[np.bool_]
+) -> Verdict:
+    """The verdict on a run.
+
+    Every parameter must pass on its own. `probes` holds groups of summaries of a field, each of
+    shape (quantities, chains, draws), of which a share must pass. `divergent` is (chains, draws).
+    """
+    draws = divergent.shape[1]
+    if draws < FEWEST_DRAWS:
+        return Verdict(
+            (f"Each chain has {draws} draws; judging takes at least {FEWEST_DRAWS}.",),
+            ("Let the run go on, or raise `sampler.draws` and run the same command again.",),
+        )
+    quantities = [np.asarray(c)[None] for c in parameters.values()] + list(probes.values())
+    if broken := _broken_chains(np.concatenate(quantities)):
+        return Verdict(broken, ("Start again with a longer `sampler.warmup`, or another seed.",))
+    problems = [p for name, c in parameters.items() for p in _shortfalls(name, estimate(c))]
+    problems += _probe_shortfalls(probes)
+    advice = []
+    if problems:
+        advice.append(
+            "Raise `sampler.draws` and run the same command again; it carries on. If the chains "
+            "stay apart, start again with a longer `sampler.warmup` or a larger cell."
+        )
+    if divergent.mean() > DIVERGENT_SHARE:
+        problems.append(f"{divergent.sum()} of {divergent.size} trajectories diverged.")
+        advice.append("Start again with a higher `sampler.target_acceptance`.")
+    return Verdict(tuple(problems), tuple(advice))
+
+
+def _broken_chains(quantities: Chains) -> tuple[str, ...]:
+    problems = []
+    for number, chain in enumerate(quantities.swapaxes(0, 1), start=1):
+        if not np.isfinite(chain).all():
+            problems.append(f"Chain {number} holds values that are not finite.")
+        elif (chain == chain[:, :1]).all():
+            problems.append(f"Chain {number} is stuck: it has never moved.")
+    return tuple(problems)
+
+
+def _shortfalls(name: str, found: Estimate) -> list[str]:
+    if math.isnan(found.rhat):
+        return [f"{name} is constant in some chain."]
+    faults = []
+    if found.rhat >= found.rhat_limit:
+        faults.append(f"R-hat {found.rhat:.3f} (must be below {found.rhat_limit})")
+    if found.ess < LEAST_ESS:
+        faults.append(f"ESS {math.floor(found.ess)} (needs {LEAST_ESS})")
+    if found.ess_tail < LEAST_TAIL_ESS:
+        faults.append(f"tail ESS {math.floor(found.ess_tail)} (needs {LEAST_TAIL_ESS})")
+    return [f"{name} has {' and '.join(faults)}."] if faults else []
+
+
+def _probe_shortfalls(probes: Mapping[str, Chains]) -> list[str]:
+    failed = {group: ~(rhat(chains) < PROBE_RHAT) for group, chains in probes.items()}
+    total = sum(flags.size for flags in failed.values())
+    count = sum(int(flags.sum()) for flags in failed.values())
+    if count <= (1 - PROBE_SHARE) * total:
+        return []
+    where = ", ".join(f"{f.sum()} of {f.size} in {group}" for group, f in failed.items() if f.any())
+    return [
+        f"{count} of the field's {total} probes have an R-hat of {PROBE_RHAT} or more ({where}); "
+        f"at most {1 - PROBE_SHARE:.0%} may."
+    ]
