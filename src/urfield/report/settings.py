@@ -1,0 +1,51 @@
+"""The set-up of a run, in words."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from urfield.runs.config import as_data, as_yaml
+from urfield.runs.dataset import grid_attributes
+from urfield.runs.results import Run
+
+_TIMES = " \N{MULTIPLICATION SIGN} "
+
+
+def settings(run: Run) -> list[tuple[str, dict[str, str]]]:
+    """Titled lists of keys and values."""
+    config, grid = _config(run), run.grid
+    described = grid_attributes(grid, run.dataset.sky)
+    geometry = {
+        "cells": _numbers(grid.shape, _TIMES),
+        "box": f"{_numbers(grid.box, _TIMES)} Mpc/h",
+        "cell": f"{_numbers(grid.cell, _TIMES)} Mpc/h",
+        "origin": f"({_numbers(grid.origin, ', ')}) Mpc/h, the centre of the first cell",
+        "axes": described["axes"],
+        "lengths": described["length_unit"],
+    }
+    groups = [("Grid", geometry)]
+    groups += [(key.capitalize(), _words(config[key])) for key in ("cosmology", "model", "sampler")]
+    for name, cells in run.dataset.tracers.items():
+        tracer = config["tracers"][name]
+        rows = _words({key: tracer[key] for key in ("bias", "likelihood")})
+        rows["rows kept"] = f"{cells.kept:,}"
+        rows |= {f"dropped: {reason}": f"{count:,}" for reason, count in cells.dropped.items()}
+        groups.append((f"Tracer {name}", rows))
+    return groups
+
+
+def config_text(run: Run) -> str:
+    """The configuration as YAML, with every default filled in."""
+    return as_yaml(_config(run))
+
+
+def _config(run: Run) -> dict[str, Any]:
+    # Reports are passed on to other people, who have no business with the author's folders.
+    return as_data(run.config, lambda path: path.name)
+
+
+def _numbers(values: Iterable[float], separator: str) -> str:
+    return separator.join(f"{value:g}" for value in values)
+
+
+def _words(section: Mapping[str, Any]) -> dict[str, str]:
+    return {key: f"{v:g}" if isinstance(v, float) else str(v) for key, v in section.items()}

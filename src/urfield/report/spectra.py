@@ -1,0 +1,65 @@
+"""The initial field against wavenumber: its power, and how well a mock's truth is recovered."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
+from numpy.typing import NDArray
+from scipy.special import chdtri
+
+from urfield.fields.spectra import Spectrum
+from urfield.report.charts import BLUE, GREY, INK, ORANGE, new_chart
+from urfield.runs.results import ShellPower
+
+_WAVENUMBER = "$k$ [$h$/Mpc]"
+_QUANTILES = np.array([0.025, 0.5, 0.975])
+_HEIGHT = 4.2
+
+
+def power_chart(power: ShellPower, truth: NDArray[np.float64] | None) -> Figure:
+    """The posterior's power against the prior's, and their ratio. Bands hold 95%."""
+    figure, (absolute, ratio) = new_chart(
+        _WAVENUMBER, "$P(k)$ [(Mpc/$h$)$^3$]", "ratio to the prior", height=_HEIGHT
+    )
+    # The power in a shell of n Gaussian modes scatters as chi-squared with n degrees of freedom.
+    cosmic = [power.prior * chdtri(power.modes, 1 - q) / power.modes for q in _QUANTILES[::2]]
+    low, median, high = np.quantile(power.draws, _QUANTILES, axis=(0, 1))
+    k = power.k
+    for axes, unit in ((absolute, 1.0), (ratio, power.prior)):
+        prior = (
+            axes.fill_between(k, cosmic[0] / unit, cosmic[1] / unit, color=GREY, alpha=0.22, lw=0),
+            *axes.plot(k, power.prior / unit, color=INK, lw=1, ls="--"),
+        )
+        posterior = (
+            axes.fill_between(k, low / unit, high / unit, color=BLUE, alpha=0.3, lw=0),
+            *axes.plot(k, median / unit, color=BLUE, lw=1.6),
+        )
+        entries = {"prior, with cosmic variance": prior, "posterior": posterior}
+        if truth is not None:
+            entries["truth"] = tuple(axes.plot(k, truth / unit, "o", color=ORANGE, ms=4))
+        if axes is absolute:
+            axes.legend(list(entries.values()), list(entries), frameon=False, fontsize=9)
+    absolute.set_yscale("log")
+    _wavenumber_axis(ratio)
+    return figure
+
+
+def correlation_chart(correlations: Mapping[str, Spectrum]) -> Figure:
+    """The correlation coefficient of each field's posterior mean with its truth."""
+    figure, (axes,) = new_chart(_WAVENUMBER, "correlation with the truth, $r(k)$", height=_HEIGHT)
+    for (name, found), colour in zip(correlations.items(), (BLUE, ORANGE), strict=False):
+        axes.plot(found.k, found.power, "o-", color=colour, ms=4, label=f"{name} density")
+    axes.axhline(1, color=GREY, lw=0.8, ls=":")
+    axes.set_ylim(min(0, axes.get_ylim()[0]), 1.03)
+    axes.legend(frameon=False, fontsize=9)
+    _wavenumber_axis(axes)
+    return figure
+
+
+def _wavenumber_axis(axes: Axes) -> None:
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter(NullFormatter())
