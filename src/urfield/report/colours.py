@@ -24,10 +24,10 @@ class Tick(NamedTuple):
     label: str
 
 
-def ticks(norm: Normalize, whole: bool = False) -> list[Tick]:
+def ticks(norm: Normalize, intervals: int = 5, whole: bool = False) -> list[Tick]:
     """A few round numbers within the range of `norm`."""
     low, high = norm.inverse(0.0), norm.inverse(1.0)
-    locator = MaxNLocator(5, steps=[1, 2, 5, 10], integer=whole)
+    locator = MaxNLocator(intervals, steps=[1, 2, 5, 10], integer=whole)
     if isinstance(norm, LogNorm) and high > 10 * low:
         locator = LogLocator(subs=(1, 3) if high < 1000 * low else (1,), numticks=9)
     return [
@@ -59,7 +59,7 @@ class Scale:
 
     @property
     def ticks(self) -> list[Tick]:
-        return ticks(self._norm, self.whole)
+        return ticks(self._norm, whole=self.whole)
 
     @property
     def gradient(self) -> str:

@@ -28,9 +28,10 @@ class Side(NamedTuple):
     def percent(self, coordinate: float) -> float:
         return 100 * (coordinate - self.low) / self.length
 
-    @property
-    def ticks(self) -> list[Tick]:
-        return ticks(Normalize(self.low, self.low + self.length))
+    def ticks(self, width: float) -> list[Tick]:
+        """As many as fit in a panel that is `width` Mpc/h wide."""
+        room = int(np.clip(6 * self.length / width, 1, 5))
+        return ticks(Normalize(self.low, self.low + self.length), room)
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def power_chart(power: ShellPower, truth: NDArray[np.float64] | None) -> Figure:
             axes.fill_between(k, low / unit, high / unit, color=BLUE, alpha=0.3, lw=0),
             *axes.plot(k, median / unit, color=BLUE, lw=1.6),
         )
-        entries = {"prior, with cosmic variance": prior, "posterior": posterior}
+        entries: dict[str, tuple] = {"prior, with cosmic variance": prior, "posterior": posterior}
         if truth is not None:
             entries["truth"] = tuple(axes.plot(k, truth / unit, "o", color=ORANGE, ms=4))
         if axes is absolute:
@@ -49,8 +49,10 @@ def power_chart(power: ShellPower, truth: NDArray[np.float64] | None) -> Figure:
 def correlation_chart(correlations: Mapping[str, Spectrum]) -> Figure:
     """The correlation coefficient of each field's posterior mean with its truth."""
     figure, (axes,) = new_chart(_WAVENUMBER, "correlation with the truth, $r(k)$", height=_HEIGHT)
-    for (name, found), colour in zip(correlations.items(), (BLUE, ORANGE), strict=False):
-        axes.plot(found.k, found.power, "o-", color=colour, ms=4, label=f"{name} density")
+    # With linear gravity the two curves coincide, and the lower one must still show.
+    styles = (("s-", BLUE, 6), ("o--", ORANGE, 3.5))
+    for (name, found), (line, colour, size) in zip(correlations.items(), styles, strict=False):
+        axes.plot(found.k, found.power, line, color=colour, ms=size, label=f"{name} density")
     axes.axhline(1, color=GREY, lw=0.8, ls=":")
     axes.set_ylim(min(0, axes.get_ylim()[0]), 1.03)
     axes.legend(frameon=False, fontsize=9)

@@ -32,6 +32,12 @@ def trace_chart(chains: Chains, label: str, warmup: int = 0, truth: float | None
         axes.axhline(truth, color=INK, lw=1, ls="--")
     if warmup:
         axes.axvspan(0, warmup + 0.5, color=GREY, alpha=0.18, lw=0)
+        # The start can lie so far off that a drift after warm-up would be too small to see.
+        settled = chains[:, min(warmup, length) // 2 :]
+        settled = settled[np.isfinite(settled)]
+        if settled.size and (span := np.ptp(settled)):
+            low, high = axes.get_ylim()
+            axes.set_ylim(max(low, settled.min() - span), min(high, settled.max() + span))
     axes.set_xlim(0, max(length, warmup) + 1)
     _whole_numbers(axes)
     return figure
@@ -51,8 +57,9 @@ def probe_chart(probes: Chains) -> Figure:
     curves = autocorrelation(probes).mean(axis=1)[:, :lags]
     chosen = np.unique(np.linspace(0, len(curves) - 1, _PROBES_SHOWN).astype(int))
     spread = axes.plot(curves[chosen].T, color=GREY, lw=0.8, alpha=0.7)
-    # A probe that is constant in some chain has no curve.
-    slowest = axes.plot(curves[np.nansum(curves, axis=1).argmax()], color=INK, lw=1.5)
+    # Past its first zero a curve is noise. A probe that is constant in some chain has no curve.
+    memory = curves.sum(axis=1, where=np.logical_and.accumulate(curves > 0, axis=1))
+    slowest = axes.plot(curves[memory.argmax()], color=INK, lw=1.5)
     labels = [f"{chosen.size} of the {len(curves)}", "the slowest"]
     axes.legend([spread[0], *slowest], labels, frameon=False, fontsize=9, loc="upper right")
     return figure
