@@ -1,7 +1,10 @@
 """The `urfield` command. Each subcommand parses its arguments, calls one function and prints."""
 
 import json
+import signal
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -27,13 +30,27 @@ Seed = Annotated[int, typer.Option(min=0, help="Chooses the mock universe.")]
 
 
 def _show(result: Any, as_json: bool) -> None:
-    print(json.dumps(result.as_json(), indent=1) if as_json else result)
+    print(json.dumps(result.as_json(), indent=1, allow_nan=False) if as_json else result)
+
+
+@contextmanager
+def _stoppable() -> Iterator[None]:
+    """Ctrl-C ends the process at once, even in compiled code, unless the driver notes it."""
+    previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
+        yield
+    except Stopped as stop:
+        # Typer would take this for any KeyboardInterrupt, and drop its message and status.
+        _fail(str(stop), 128 + stop.signal_number)
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 @app.command()
 def demo(out: Out = Path("urfield-demo"), seed: Seed = 0) -> None:
     """Make a mock survey, infer its initial conditions and write the report."""
-    result = urfield.run_demo(out, seed)
+    with _stoppable():
+        result = urfield.run_demo(out, seed)
     print(f"{result.summary()}\nThe report is {result.path / 'report.html'}")
 
 
@@ -58,7 +75,8 @@ def mock(config: ConfigFile, out: Out, seed: Seed = 0) -> None:
 @app.command()
 def run(config: ConfigFile, out: Out) -> None:
     """Start a run, or carry on the one in DIR."""
-    print(urfield.run(config, out).summary())
+    with _stoppable():
+        print(urfield.run(config, out).summary())
 
 
 @app.command()
@@ -105,7 +123,7 @@ def query(
             f"{empty} of {len(table)} points are outside the box or have no position.",
             file=sys.stderr,
         )
-    if not result.summary().converged:
+    if not table.meta["converged"]:
         print(f"The run has not converged: see `urfield summary {folder}`.", file=sys.stderr)
     print(f"{out}: delta is the matter overdensity; velocities are km/s in the CMB frame.")
 
@@ -134,10 +152,9 @@ def main() -> None:
         app()
     except InputError as error:
         _fail(f"Error: {error}", 2)
-    except Stopped as stop:
-        _fail(str(stop), 128 + stop.signal_number)
     except OSError as error:
-        _fail(f"Error: {error}. What was already saved is safe; mend that and try again.", 1)
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error
+        _fail(f"Error: {cause}. What was already saved is safe; mend that and try again.", 1)
 
 
 def _fail(message: str, status: int) -> None:

@@ -51,8 +51,9 @@ def build_posterior(
     config: Config, dataset: Dataset, priors: Priors | None = None
 ) -> lss.Posterior:
     tracers = {}
-    for name, tracer in config.tracers.items():
-        cells = dataset.tracers[name]
+    # The dataset's order is that of the saved parameters, even if the configuration's has changed.
+    for name, cells in dataset.tracers.items():
+        tracer = config.tracers[name]
         bias = _chosen(tracer.bias, models.BIAS)
         likelihood = _chosen(tracer.likelihood, models.LIKELIHOOD)
         with about(f"tracers.{name}"):

@@ -9,6 +9,7 @@ import equinox as eqx
 import jax
 import numpy as np
 
+from urfield.errors import about
 from urfield.lss import Posterior
 from urfield.runs import resources
 from urfield.runs.assemble import build_posterior, precision
@@ -74,7 +75,7 @@ class Check:
 def check(config: ConfigSource) -> Check:
     """Read and grid every input, and time the gradient. A tracer may have no data yet."""
     config = load_config(config)
-    with precision(config):
+    with precision(config), about(config.source):
         dataset = read_inputs(config, need_data=False)
         posterior = build_posterior(config, dataset)
         gradient_seconds = _time_gradient(posterior)

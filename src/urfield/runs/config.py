@@ -1,11 +1,13 @@
 """Reading a configuration, and writing it out again as plain data."""
 
 import os
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import equinox as eqx
+import numpy as np
 import yaml
 from pydantic import BaseModel, ValidationError
 
@@ -18,16 +20,29 @@ ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
 
 
 class _Loader(yaml.SafeLoader):
-    """Refuses a repeated key, of which PyYAML would silently keep the last."""
+    """Keeps keys as typed (`no`, `007`), and refuses a repeated one, which PyYAML would drop."""
 
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict:
-        seen = set()
+    def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
+        node, seen = super().compose_mapping_node(anchor), set()
         for key, _ in node.value:
-            if str(key.value) in seen:
+            if not isinstance(key, yaml.ScalarNode) or key.value == "<<":
+                continue
+            if key.value in seen:
                 problem = f"the key '{key.value}' is given twice"
                 raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            seen.add(str(key.value))
-        return super().construct_mapping(node, deep)
+            seen.add(key.value)
+            key.tag = self.DEFAULT_SCALAR_TAG
+        return node
+
+
+class _Dumper(yaml.SafeDumper):
+    """Quotes the text that `_Loader` would take for a number."""
+
+
+# To YAML 1.1, 1e-3 and 1.5e3 are text.
+_EXPONENT = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$")
+for _side in (_Loader, _Dumper):
+    _side.add_implicit_resolver("tag:yaml.org,2002:float", _EXPONENT, "-+.0123456789")
 
 
 def load_config(source: ConfigSource, *, stored: bool = False) -> Config:
@@ -40,9 +55,11 @@ def load_config(source: ConfigSource, *, stored: bool = False) -> Config:
     if isinstance(source, Mapping):
         given, folder, where = source, Path(), "The configuration"
     else:
-        given, folder, where = _read_yaml(Path(source)), Path(source).parent, str(source)
+        path = Path(source).expanduser()
+        given, folder, where = _read_yaml(path), path.parent, str(source)
     try:
-        return Config.model_validate(given, context={"folder": folder, "stored": stored})
+        context = {"folder": folder, "stored": stored, "source": where}
+        return Config.model_validate(given, context=context)
     except ValidationError as error:
         faults = dict(reversed([_describe(fault) for fault in error.errors()]))
         lines = [f"{key}: {text}" if key else text for key, text in reversed(faults.items())]
@@ -55,8 +72,17 @@ def _read_yaml(path: Path) -> Mapping[str, Any]:
             given = yaml.load(stream, _Loader)
     except OSError as error:
         raise InputError(f"{path}: cannot be opened ({error.strerror}). Check the path.") from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: this is not valid YAML: {error}") from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        begun = error.context_mark and f" ({error.context} from line {error.context_mark.line + 1})"
+        raise InputError(
+            f"{path}{line}: this is not valid YAML: {error.problem}{begun or ''}. "
+            "Give each key once, as `key: value`, and indent with spaces."
+        ) from None
+    except yaml.YAMLError:
+        raise InputError(f"{path}: this is not plain text. Save it as UTF-8.") from None
+    except ValueError as error:
+        raise InputError(f"{path}: a value cannot be read ({error}). Put it in quotes.") from None
     if not isinstance(given, Mapping):
         raise InputError(f"{path}: this is not a configuration. `urfield init survey` prints one.")
     return given
@@ -65,11 +91,15 @@ def _read_yaml(path: Path) -> Mapping[str, Any]:
 def _describe(fault: Any) -> tuple[str, str]:
     # Pydantic adds the names of a union's members to the location.
     parts = (str(part) for part in fault["loc"])
-    key = ".".join(p for p in parts if p not in ("int", "str", "float") and not p.endswith("]"))
+    key = ".".join(p for p in parts if p not in ("int", "str", "float", "list[float]", "[key]"))
     if fault["type"] == "value_error":
         return key, str(fault["ctx"]["error"])
     if fault["type"] == "missing":
         return key, "This is required."
+    if fault["type"] == "too_short":
+        return key, "This must not be empty."
+    if fault["type"] == "path_type":
+        return key, f"This must be the path of a file, not {fault['input']!r}."
     if fault["type"] in ("model_type", "dict_type"):
         return key, f"This must hold keys and values, not {fault['input']!r}."
     return key, f"{fault['msg']}, not {fault['input']!r}."
@@ -79,6 +109,8 @@ def as_data(value: Any, file: Callable[[Path], str] = str) -> Any:
     """A configuration as plain data with every default filled in, and `file` applied to paths."""
     if isinstance(value, BaseModel):
         value = {key: item for key, item in value if item is not None}
+    if isinstance(value, np.generic | np.ndarray):
+        value = value.tolist()
     if isinstance(value, Path):
         return file(value)
     if isinstance(value, AbstractPrior):
@@ -93,7 +125,9 @@ def as_data(value: Any, file: Callable[[Path], str] = str) -> Any:
 
 
 def as_yaml(data: Any) -> str:
-    return yaml.safe_dump(data, sort_keys=False, allow_unicode=True, default_flow_style=None)
+    return yaml.dump(
+        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, default_flow_style=None
+    )
 
 
 def fingerprint(config: Config) -> dict[str, Any]:

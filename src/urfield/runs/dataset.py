@@ -54,7 +54,7 @@ class Dataset:
 
     @classmethod
     def load(cls, path: Path) -> "Dataset":
-        with open_arrays(path) as file:
+        with open_arrays(path, "Restore it from a copy, or start again in a new folder.") as file:
             tracers = {
                 name: CellCounts(
                     file[f"tracers/{number}/counts"][()],

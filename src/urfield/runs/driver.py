@@ -1,20 +1,20 @@
 """Starts or carries on a run: chains side by side, until they have enough or are told to stop."""
 
-import math
 import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
-from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
-from urfield.errors import Stopped
+from urfield.errors import Stopped, about
 from urfield.lss import Posterior
 from urfield.lss.observables import Probes
+from urfield.runs import stopping
 from urfield.runs.assemble import build_posterior, build_sampler, precision
 from urfield.runs.config import ConfigSource, load_config
 from urfield.runs.dataset import Dataset
@@ -22,14 +22,9 @@ from urfield.runs.folder import RunFolder
 from urfield.runs.inputs import read_inputs
 from urfield.runs.progress import ProgressRows
 from urfield.runs.recorder import Recorder
-from urfield.runs.resources import side_by_side
+from urfield.runs.resources import require_memory, side_by_side
 from urfield.runs.results import Run
-from urfield.runs.schema import Config, SamplerConfig
-from urfield.stats.diagnostics import LEAST_ESS
-
-# With a target ESS the verdict is asked for at fixed lengths, so that it stops a resumed run
-# where it would have stopped an unbroken one. A run that never converges still ends.
-_FIRST_LOOK, _LOOK_GROWTH, _MOST_DRAWS_PER_ESS = 100, 1.2, 100
+from urfield.runs.schema import Config
 
 
 def run(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool = True) -> Run:
@@ -39,10 +34,13 @@ def run(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool = T
     folder.require_usable()
     with precision(config):
         # Mistakes in the input must surface before a new folder is tied to that input.
-        dataset = None if folder.started else read_inputs(config)
-        posterior = dataset and build_posterior(config, dataset)
+        with about(config.source):
+            dataset = None if folder.started else read_inputs(config)
+            posterior = dataset and build_posterior(config, dataset)
         with folder.claim(config):
             dataset = dataset or Dataset.load(folder.data_file)
+            # The folder may have come from a larger machine.
+            require_memory(config, dataset.grid)
             posterior = posterior or build_posterior(config, dataset)
             probes = Probes(posterior)
             if not folder.started:
@@ -52,11 +50,11 @@ def run(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool = T
                 Recorder(folder.chain(number), number, posterior, probes, sampler, config.sampler)
                 for number in range(config.sampler.chains)
             ]
-            with ProgressRows(chains, dataset.notes, shown=progress) as rows:
-                for draws in _lengths(config.sampler, max(chain.draws for chain in chains)):
-                    _advance(config, chains, config.sampler.warmup + draws, rows)
-                    if target_ess(config.sampler) and _enough(Run(out), config.sampler):
-                        break
+            with (
+                ProgressRows(chains, dataset.notes, shown=progress) as rows,
+                _signals() as received,
+            ):
+                _sample(config, folder, chains, rows, received)
     return Run(out)
 
 
@@ -71,61 +69,71 @@ def _layout(posterior: Posterior, probes: Probes) -> dict[str, Any]:
     }
 
 
-def target_ess(options: SamplerConfig) -> int | None:
-    """With neither `draws` nor `target_ess`, a run goes on until it has converged."""
-    return options.target_ess or (None if options.draws else LEAST_ESS)
+def _sample(
+    config: Config,
+    folder: RunFolder,
+    chains: list[Recorder],
+    rows: ProgressRows,
+    received: list[int],
+) -> None:
+    options, look = config.sampler, None
+    target = stopping.target_ess(options)
+    ahead = stopping.lengths(options, max(chain.draws for chain in chains))
+    while ahead and not (look and look.enough):
+        rows.aim(ahead, look)
+        _advance(config, chains, options.warmup + ahead.pop(0), rows, received)
+        if target and ahead:
+            look = stopping.Look.at(Run(folder.path).summary(), target)
+    rows.finish()
 
 
-def _lengths(options: SamplerConfig, reached: int) -> Iterator[int]:
-    """The numbers of draws in each chain at which to stop and look."""
-    target = target_ess(options)
-    last = options.draws or math.ceil(_MOST_DRAWS_PER_ESS * (target or 0) / options.chains)
-    length = _FIRST_LOOK
-    while target and length < last:
-        if length >= reached:
-            yield length
-        length = round(length * _LOOK_GROWTH)
-    yield max(last, reached)
+def _advance(
+    config: Config, chains: list[Recorder], end: int, rows: ProgressRows, received: list[int]
+) -> None:
+    """Bring every chain to iteration `end`. Each free core steps the chain that is furthest behind.
 
+    Only this thread writes, and never for a chain in mid-step. So an error or a second Ctrl-C can
+    leave at once: a step that it abandons will touch no file.
+    """
 
-def _enough(result: Run, options: SamplerConfig) -> bool:
-    summary, target = result.summary(), target_ess(options) or 0
-    return summary.converged and all(p.ess >= target for p in summary.parameters.values())
-
-
-def _advance(config: Config, chains: list[Recorder], end: int, rows: ProgressRows) -> None:
-    """Bring every chain to iteration `end`. Each free core steps the chain that is furthest behind."""
-
-    def step(chain: Recorder) -> Recorder:
+    def step(chain: Recorder) -> None:
         with precision(config):
             chain.advance()
-            if chain.save_is_due:
-                chain.save()
-        return chain
 
     workers = side_by_side(config)
-    idle, working = [chain for chain in chains if chain.iteration < end], set()
+    pool = ThreadPoolExecutor(workers, "chain")
+    resting, working = list(chains), dict[Future[None], Recorder]()
     seconds, clock = max(chain.seconds for chain in chains), time.monotonic()
-    rows.aim(end)
+    stopped = False
     try:
-        with _signals() as received, ThreadPoolExecutor(workers, "chain") as pool:
-            while working or (idle and not received):
-                idle.sort(key=lambda chain: -chain.iteration)
-                while idle and len(working) < workers and not received:
-                    working.add(pool.submit(step, idle.pop()))
-                sampling = any(chain.iteration >= config.sampler.warmup for chain in chains)
-                done, working = wait(working, timeout=0.5, return_when=FIRST_COMPLETED)
-                now = time.monotonic()
-                seconds, clock = seconds + sampling * (now - clock), now
-                for chain in (future.result() for future in done):
-                    chain.seconds = seconds
-                    rows.update(chain)
-                    if chain.iteration < end:
-                        idle.append(chain)
+        while True:
+            if received and not stopped:
+                stopped = True
+                rows.stopping()
+            for chain in sorted(resting, key=lambda chain: chain.iteration):
+                if stopped or chain.iteration >= end:
+                    chain.save()
+                elif len(working) < workers:
+                    resting.remove(chain)
+                    working[pool.submit(step, chain)] = chain
+            if not working:
+                break
+            sampling = any(chain.iteration >= config.sampler.warmup for chain in chains)
+            done = wait(working, timeout=0.2, return_when=FIRST_COMPLETED).done
+            now = time.monotonic()
+            seconds, clock = seconds + sampling * (now - clock), now
+            for future in done:
+                resting.append(chain := working.pop(future))
+                future.result()
+                chain.seconds = seconds
+                rows.update(chain)
+                if chain.save_is_due:
+                    chain.save()
     finally:
-        for chain in chains:
+        pool.shutdown(wait=False)
+        for chain in resting:
             chain.save()
-    if received:
+    if stopped:
         raise Stopped(received[0])
 
 
@@ -139,7 +147,7 @@ def _signals() -> Iterator[list[int]]:
 
     def restore() -> None:
         for number, handler in previous.items():
-            signal.signal(number, handler)
+            signal.signal(number, handler or signal.SIG_DFL)
 
     def note(number: int, _: object) -> None:
         received.append(number)

@@ -23,6 +23,8 @@ def atomically(path: Path) -> Iterator[Path]:
         yield temporary
         _sync(temporary)
         temporary.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         temporary.unlink(missing_ok=True)
     _sync(path.parent)
@@ -57,13 +59,15 @@ def write_arrays(
 
 
 @contextmanager
-def open_arrays(path: Path) -> Iterator[Any]:
+def open_arrays(path: Path, remedy: str) -> Iterator[Any]:
     """An HDF5 file for reading. A missing or damaged file or dataset is an InputError."""
     try:
         with h5py.File(path, "r", locking=False) as file:
             yield file
     except (OSError, KeyError) as error:
-        raise InputError(f"{path} cannot be read ({error}).") from error
+        number = getattr(error, "errno", None)
+        cause = os.strerror(number) if number else "it is cut short, damaged or not HDF5"
+        raise InputError(f"{path}: cannot be read ({cause}). {remedy}") from error
 
 
 def checksum(path: Path) -> str:

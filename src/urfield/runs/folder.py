@@ -16,7 +16,7 @@ import filelock
 import numpy as np
 from numpy.typing import NDArray
 
-from urfield.errors import InputError
+from urfield.errors import InputError, about
 from urfield.runs.config import as_data, as_yaml, fingerprint, load_config
 from urfield.runs.dataset import Dataset
 from urfield.runs.files import PARTIAL, open_arrays, write_arrays, write_text
@@ -42,12 +42,15 @@ class RunFolder:
             raise InputError(
                 f"{self.path} holds other files, and no run. Give a new or empty folder instead."
             )
+        if _MANIFEST in contents:
+            self.manifest()
 
     @contextmanager
     def claim(self, config: Config) -> Iterator[None]:
         """Hold the folder, as its only writer, for a new run or for more of the same run."""
         self.require_usable()
-        wanted = json.loads(json.dumps(fingerprint(config)))
+        with about(config.source):
+            wanted = json.loads(json.dumps(fingerprint(config)))
         self.path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path / _LOCK)
         try:
@@ -92,6 +95,10 @@ class RunFolder:
                 f"{self.path} holds no run. Give the folder that `urfield run -o` wrote."
             )
         manifest = _read_json(self.path / _MANIFEST)
+        if not isinstance(manifest, dict) or not {"format", "urfield"} <= manifest.keys():
+            raise InputError(
+                f"{self.path} holds no run: its {_MANIFEST} is not urfield's. Give another folder."
+            )
         if manifest["format"] > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} was written by urfield {manifest['urfield']}, in a newer format. "
@@ -123,7 +130,7 @@ def _read_json(path: Path) -> dict[str, Any]:
     try:
         return json.loads(path.read_bytes())
     except ValueError as error:
-        raise InputError(f"{path} is damaged ({error}).") from None
+        raise InputError(f"{path} is damaged ({error}). Restore it from a copy.") from None
 
 
 class ChainFolder:
@@ -132,6 +139,9 @@ class ChainFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.checkpoint_file = path / "checkpoint.h5"
+        self._remedy = (
+            f"Restore it from a copy, or delete {path}: `urfield run` then draws that chain again."
+        )
 
     def _segment_file(self, first: int) -> Path:
         return self.path / f"segment-{first:08d}.h5"
@@ -148,13 +158,13 @@ class ChainFolder:
         """The arrays under the given names or groups, or all; none before the first commit."""
         if not self.checkpoint_file.exists():
             return {}
-        with open_arrays(self.checkpoint_file) as file:
+        with open_arrays(self.checkpoint_file, self._remedy) as file:
             return _arrays(file, names)
 
     def segments(self, firsts: Sequence[int], *names: str) -> Iterator[dict[str, NDArray]]:
         """One segment at a time, with those of the named columns or groups that it holds."""
         for first in firsts:
-            with open_arrays(self._segment_file(first)) as file:
+            with open_arrays(self._segment_file(first), self._remedy) as file:
                 yield _arrays(file, names)
 
     def columns(self, firsts: Sequence[int], *names: str) -> dict[str, NDArray]:

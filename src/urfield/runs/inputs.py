@@ -17,6 +17,12 @@ from urfield.runs.files import open_arrays
 from urfield.runs.resources import require_memory
 from urfield.runs.schema import Arrays, Config, RadialConfig, SelectionConfig, TracerConfig
 
+_HDF5_REMEDY = "Give an HDF5 file of arrays on the grid, such as `urfield mock` writes."
+_POWER_LAYOUT = (
+    "A P(k) table is UTF-8 text with k in h/Mpc, then P in (Mpc/h)^3. Write numbers with decimal "
+    "points, part them by spaces or commas, and start every other line with #."
+)
+
 
 def read_inputs(config: Config, *, need_data: bool = True) -> Dataset:
     """Without `need_data`, as for a mock, a tracer that has no data gets zero counts."""
@@ -108,21 +114,25 @@ def _gridded(
 ) -> dict[str, NDArray]:
     """Arrays of the grid's shape, from an HDF5 file or a mapping."""
     if isinstance(source, Path):
-        with open_arrays(source) as file, about(str(source)):
+        with open_arrays(source, _HDF5_REMEDY) as file, about(str(source)):
             for key in ("box", "origin"):
                 if key in file.attrs and not np.allclose(
                     file.attrs[key], getattr(grid, key), atol=1e-3
                 ):
                     raise InputError(
                         f"Its {key} is {np.asarray(file.attrs[key]).tolist()}, but the "
-                        f"configuration's is {list(getattr(grid, key))}. Check `grid` and `selection`."
+                        f"configuration's is {list(getattr(grid, key))}. "
+                        "Check `grid` and `selection`."
                     )
             return _gridded(Arrays(file), names, grid, optional)
     arrays, given = {}, source.table
     for name in [*names, *(name for name in optional if name in given)]:
         if name not in given:
             raise InputError(f"There is no array '{name}' among {list(given)}.")
-        arrays[name] = np.asarray(given[name], float)
+        try:
+            arrays[name] = np.asarray(given[name], float)
+        except (TypeError, ValueError):
+            raise InputError(f"'{name}' must be an array of numbers.") from None
         if arrays[name].shape != grid.shape:
             raise InputError(
                 f"'{name}' has the shape {arrays[name].shape}, but the grid has {grid.shape}. "
@@ -136,12 +146,16 @@ def _power(config: Config, grid: Grid) -> PowerTable | None:
     if path is None:
         return None
     with about("cosmology.power_spectrum"):
-        rows = survey.read_table(path)
+        try:
+            rows = survey.read_table(path)
+        except InputError as error:
+            if isinstance(error.__cause__, OSError):
+                raise
+            # That message is about a catalogue's `read` options, which this table does not have.
+            raise InputError(f"{path}: cannot be read. {_POWER_LAYOUT}") from error
         with about(str(path)):
             if any(rows[name].dtype.kind not in "fiu" for name in rows.colnames):
-                raise InputError(
-                    "A P(k) table must hold only numbers: k in h/Mpc, then P in (Mpc/h)^3."
-                )
+                raise InputError(f"Some cells are not numbers. {_POWER_LAYOUT}")
             columns = [np.ma.filled(rows[name].astype(float), np.nan) for name in rows.colnames]
             table = power_table_from_columns(np.transpose(columns), config.cosmology.build())
             table.require_range(2 * np.pi / max(grid.box), float(grid.wavenumber().max()))

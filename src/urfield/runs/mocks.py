@@ -33,7 +33,7 @@ class Mock(NamedTuple):
 def draw_mock(config: ConfigSource, seed: int = 0) -> Mock:
     """Draw a universe and its galaxy counts at the configuration's `truth`, in memory."""
     config = load_config(config)
-    with precision(config):
+    with precision(config), about(config.source):
         dataset = read_inputs(config, need_data=False)
         truth = config.truth.parameters()
         free = build_posterior(config, dataset).space.names

@@ -1,15 +1,18 @@
-"""One row for each chain on standard error; in a log file, a line now and then."""
+"""One row for each chain on standard error; in a log file, the same lines now and then."""
 
+import math
 import time
 from collections import deque
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Self
 
+import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
 from urfield.runs.recorder import Recorder
+from urfield.runs.stopping import Look
 
 _LOG_SECONDS = 30.0
 
@@ -17,68 +20,100 @@ _LOG_SECONDS = 30.0
 class ProgressRows:
     def __init__(self, chains: Sequence[Recorder], notes: Sequence[str], *, shown: bool) -> None:
         self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
-        self._live = shown and (self._console.is_terminal or self._console.is_jupyter)
+        self._live = shown and (self._console.is_interactive or self._console.is_jupyter)
         self._display = Progress(
             TextColumn("{task.description}"),
-            BarColumn(bar_width=12),
+            BarColumn(bar_width=10),
             TextColumn("{task.fields[status]}"),
             console=self._console,
             disable=not self._live,
             refresh_per_second=2,
         )
         self._tasks = {
-            chain: self._display.add_task(f"chain {number}", status="compiling")
+            chain: self._display.add_task(f"chain {number}", status="")
             for number, chain in enumerate(chains, start=1)
         }
+        self._ess = self._display.add_task("ESS", status="", visible=False)
         # When each recent step ended, its gradients and its acceptance.
         self._recent = {chain: deque(maxlen=20) for chain in chains}
-        self._logged = dict.fromkeys(chains, -_LOG_SECONDS)
-        self._end = 0
+        self._logged = time.monotonic()
+        self._draws, self._sign = 0, ""
         for note in notes:
-            self._console.print(note)
+            self._console.print(note, soft_wrap=True)
 
     def __enter__(self) -> Self:
         self._display.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._live:
+        self._close()
+
+    def _close(self) -> None:
+        if self._live and self._display.live.is_started:
             self._display.stop()
 
-    def aim(self, end: int) -> None:
-        """Chains now run to iteration `end`."""
-        self._end = end
-        for chain, task in self._tasks.items():
-            done = {"status": f"{chain.draws} draws"} if chain.iteration >= end else {}
-            self._display.update(task, total=end, completed=chain.iteration, **done)
+    def aim(self, ahead: list[int], look: Look | None) -> None:
+        """The run ends at one of the lengths `ahead`; `look` is the latest that it has had."""
+        likely = look and look.likely_length(ahead)
+        self._draws = likely or ahead[0]
+        self._sign = "" if len(ahead) == 1 else "~" if likely else ">"
+        if look:
+            lacking = "not converged yet"
+            if math.isfinite(look.ess):
+                size = f"worst {math.floor(look.ess)} of {look.target}"
+                lacking = size if likely else f"{size}, but {lacking}"
+            self._display.update(
+                self._ess,
+                completed=np.nan_to_num(min(look.ess, look.target)),
+                total=look.target,
+                status=f"{lacking} at draw {look.draws}",
+                visible=True,
+            )
+        for chain in self._tasks:
+            self._redraw(chain)
 
     def update(self, chain: Recorder) -> None:
         """The chain has taken a step."""
         assert chain.latest is not None
         now = time.monotonic()
         self._recent[chain].append((now, chain.latest.gradients, chain.latest.acceptance))
-        task, status = self._tasks[chain], self._status(chain)
-        self._display.update(task, completed=chain.iteration, status=status)
-        due = now - self._logged[chain] >= _LOG_SECONDS or chain.iteration == self._end
-        if due and not self._live:
-            self._logged[chain] = now
-            self._console.print(f"chain {task + 1}  {status}", soft_wrap=True)
+        self._redraw(chain)
+        if not self._live and now - self._logged >= _LOG_SECONDS:
+            self._logged = now
+            for task in (task for task in self._display.tasks if task.visible):
+                self._console.print(f"{task.description}  {task.fields['status']}", soft_wrap=True)
 
-    def _status(self, chain: Recorder) -> str:
-        times, gradients, acceptances = zip(*self._recent[chain], strict=True)
-        warmup = chain.sampler.warmup
-        if chain.iteration <= warmup:
-            place = f"warm-up {chain.iteration}/{warmup}"
-        else:
-            place = f"draw {chain.draws}/{self._end - warmup}"
-        left = "-:--:--"
-        if len(times) > 2:
-            pace = (times[-1] - times[1]) / sum(gradients[2:])
-            planned = chain.sampler.planned_gradients(
-                range(chain.iteration, self._end), chain.chain.tuning
-            )
-            left = timedelta(seconds=round(pace * planned))
-        return (
-            f"{place:<15} accept {sum(acceptances) / len(acceptances):.2f}  "
-            f"diverged {chain.divergences}  {left} left"
+    def finish(self) -> None:
+        """The run has ended, so the last length was the real one and no estimate holds."""
+        self._display.update(self._ess, visible=False)
+        self.aim([max(chain.draws for chain in self._tasks)], None)
+
+    def stopping(self) -> None:
+        # Closing gives the cursor back, which a hard exit would leave hidden.
+        self._close()
+        self._console.print("Stopping after this step. Ctrl-C again quits without waiting for it.")
+
+    def _redraw(self, chain: Recorder) -> None:
+        end = chain.sampler.warmup + self._draws
+        self._display.update(
+            self._tasks[chain],
+            total=end,
+            completed=chain.iteration,
+            status=self._status(chain, end),
         )
+
+    def _status(self, chain: Recorder, end: int) -> str:
+        if chain.draws:
+            place = f"draw {chain.draws}/{self._sign}{self._draws}"
+        else:
+            place = f"warm-up {chain.iteration}/{chain.sampler.warmup}"
+        if not self._recent[chain]:
+            return f"{place:<16} {'compiling' if chain.iteration < end else ''}"
+        times, gradients, acceptances = np.transpose(self._recent[chain])
+        status = f"{place:<16} accept {acceptances.mean():.2f}  diverged {chain.divergences}"
+        if len(times) < 4 or chain.iteration >= end:
+            return status
+        # The median passes over the steps that had to compile, or to wait for a look.
+        pace = np.median(np.diff(times) / gradients[1:])
+        planned = chain.sampler.planned_gradients(range(chain.iteration, end), chain.chain.tuning)
+        return f"{status}  {self._sign}{timedelta(seconds=math.ceil(pace * planned))} left"

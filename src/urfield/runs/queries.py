@@ -12,6 +12,7 @@ from urfield import survey
 from urfield.errors import InputError
 from urfield.lss import AbstractGravity, MatterModel
 from urfield.runs.assemble import build_matter, precision
+from urfield.runs.config import as_data
 from urfield.runs.results import RunSource, open_run
 from urfield.stats.moments import Moments
 from urfield.survey.tables import Source
@@ -38,9 +39,14 @@ def query(
     Each is the mean and standard deviation over the kept draws, after smoothing with a Gaussian
     of radius `smooth` (Mpc/h). The velocity is along the line from position zero. Rows outside
     the box are masked. `gravity` is needed only for a run that used a model of the user's own.
+    The table's `meta["converged"]` holds the run's verdict.
     """
     run = open_run(run)
     run.require_draws()
+    if gravity is not None and as_data(gravity) != run.config.model.gravity:
+        raise InputError(
+            f"`gravity` must be the run's own model, which is {run.config.model.gravity}."
+        )
     table, positions, sky = survey.read_points(
         points, run.config.cosmology.build(), columns, read or {}
     )
@@ -72,4 +78,5 @@ def query(
     table = table.copy(copy_data=False)
     for (name, unit), values in zip(_COLUMNS.items(), results, strict=True):
         table[name] = MaskedColumn(values, mask=np.isnan(values), unit=unit)
+    table.meta = {**(table.meta or {}), "converged": run.summary().converged}
     return table

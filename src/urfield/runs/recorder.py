@@ -68,6 +68,8 @@ class Recorder:
         """The run's wall time after warm-up; the driver keeps it up to date."""
         self.divergences = int(saved.get("divergences", 0))
         self._segments: list[int] = np.asarray(saved.get("segments", []), int).tolist()
+        # A damaged segment is better found now than after the run's last draw.
+        folder.columns(self._segments, "steps/gradients")
         self._fields = {
             name: saved[f"last/{name}"] for name in Fields._fields if f"last/{name}" in saved
         }

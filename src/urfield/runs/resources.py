@@ -4,6 +4,7 @@ import math
 
 import jax
 import psutil
+from scipy.fft import next_fast_len
 
 from urfield.errors import InputError
 from urfield.fields import Grid
@@ -57,10 +58,21 @@ def require_memory(config: Config, grid: Grid) -> None:
         available = min(available, statistics.get("bytes_limit", available))
     needed = memory_bytes(config, grid)
     if needed > available:
-        shrink = ((needed - _BASE_BYTES) / max(0.8 * available - _BASE_BYTES, 1e8)) ** (1 / 3)
+        # The margin is for the rest of the machine, and for rounding a survey's box up.
+        room = max(0.6 * available - _BASE_BYTES, 1e8)
+        cell = _coarser(config, grid, ((needed - _BASE_BYTES) / room) ** (1 / 3))
         raise InputError(
-            f"A grid of {' x '.join(map(str, grid.shape))} cells needs about {needed / 2**30:,.0f} "
+            f"A grid of {' x '.join(map(str, grid.shape))} cells needs about {needed / 2**30:,.1f} "
             f"GiB with {config.sampler.chains} chains, and this machine has "
-            f"{available / 2**30:.0f} GiB. A `grid.cell` of {config.grid.cell * shrink:.3g} Mpc/h "
-            "or more would fit."
+            f"{available / 2**30:.1f} GiB. A `grid.cell` of {cell} Mpc/h would fit."
         )
+
+
+def _coarser(config: Config, grid: Grid, factor: float) -> str:
+    """A cell at least `factor` times as large, which divides `grid.box` if any such cell does."""
+    common = math.gcd(*grid.shape)
+    sizes = range(math.floor(common / factor), 0, -1)
+    size = next((n for n in sizes if next_fast_len(n, real=True) == n), None)
+    if config.grid.box is None or size is None:
+        return f"{config.grid.cell * factor:.3g}"
+    return f"{config.grid.cell * common / size:.8g}"

@@ -17,6 +17,8 @@ from pydantic import (
     PlainValidator,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
+    StrictInt,
     ValidationInfo,
     field_validator,
     model_validator,
@@ -38,7 +40,15 @@ def _beside_file(path: Path, info: ValidationInfo) -> Path:
 
 
 File = Annotated[Path, AfterValidator(_beside_file)]
-Pair = tuple[float, float]
+
+
+def _two(value: Any) -> Any:
+    if not isinstance(value, list | tuple | np.ndarray) or len(value) != 2:
+        raise ValueError(f"This must be two numbers, [low, high], not {value!r}.")
+    return value
+
+
+Pair = Annotated[tuple[float, float], BeforeValidator(_two)]
 
 
 class Arrays:
@@ -52,7 +62,8 @@ class Arrays:
         for name in list(self.table.keys()):
             column = np.asarray(self.table[name])
             column = column.astype(str) if column.dtype == object else column
-            digest.update(str(name).encode() + column.tobytes())
+            unit = getattr(self.table[name], "unit", None)
+            digest.update(f"{name} {column.shape} {unit}".encode() + column.tobytes())
         return f"arrays from Python, sha256 {digest.hexdigest()}"
 
 
@@ -81,8 +92,6 @@ def _one_of(names: Collection[str], own: type | tuple[()] = ()) -> PlainValidato
 
 
 def _prior(value: Any) -> AbstractPrior | float:
-    if isinstance(value, AbstractPrior):
-        return value
     remedy = (
         f"Give a number to hold it at, or {{KIND: [a, b]}} with KIND among {', '.join(_PRIORS)}."
     )
@@ -125,6 +134,8 @@ class Section(BaseModel):
         for key in given:
             if key not in cls.model_fields:
                 raise ValueError(f"Unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
+            if isinstance(given[key], bool):
+                raise ValueError(f"'{key}' is not a switch: it takes no true, false, yes or no.")
         # A key with nothing under it, as when its lines are commented out, keeps its default.
         return {key: value for key, value in given.items() if value is not None}
 
@@ -167,7 +178,7 @@ class ModelConfig(Section):
 
 class CatalogConfig(Section):
     path: Source
-    columns: dict[str, int | str]
+    columns: dict[str, StrictInt | str]
     rest_frame: Literal["heliocentric", "cmb"] | None = None
     angle_unit: Literal["deg", "rad", "hourangle"] = "deg"
     read: dict[str, Any] = Field(default_factory=dict)
@@ -224,19 +235,30 @@ class SamplerConfig(Section):
 
 
 class TruthConfig(BaseModel):
-    """Parameter values by name, a tracer's under the tracer's name; and a mock's true fields."""
+    """Parameter values under their full names, and a mock's true fields."""
 
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
-    __pydantic_extra__: dict[str, float | dict[str, float]] = Field(init=False)  # pyright: ignore[reportIncompatibleVariableOverride]
+    __pydantic_extra__: dict[str, float] = Field(init=False)  # pyright: ignore[reportIncompatibleVariableOverride]
     fields: Source | None = None
 
-    def parameters(self) -> dict[str, float]:
-        """The values under their full names."""
+    @model_validator(mode="before")
+    @classmethod
+    def _full_names(cls, given: Any) -> Any:
+        """A tracer's values may stand under its name, even if that is `fields`."""
+        if not isinstance(given, Mapping):
+            return given
         flat = {}
-        for name, value in self.__pydantic_extra__.items():
-            inner = isinstance(value, dict)
-            flat |= {f"{name}.{key}": v for key, v in value.items()} if inner else {name: value}
+        for name, value in given.items():
+            if isinstance(value, Mapping) and not (
+                name == "fields" and any(map(np.ndim, value.values()))
+            ):
+                flat |= {f"{name}.{key}": inner for key, inner in value.items()}
+            elif value is not None:
+                flat[name] = value
         return flat
+
+    def parameters(self) -> dict[str, float]:
+        return dict(self.__pydantic_extra__)
 
 
 class Config(Section):
@@ -247,6 +269,16 @@ class Config(Section):
     tracers: dict[Name, TracerConfig] = Field(min_length=1)
     truth: TruthConfig = Field(default_factory=TruthConfig)
     sampler: SamplerConfig = Field(default_factory=lambda: SamplerConfig.model_validate({}))
+
+    _source: str = PrivateAttr("The configuration")
+
+    def model_post_init(self, context: Any) -> None:
+        self._source = (context or {}).get("source", self._source)
+
+    @property
+    def source(self) -> str:
+        """What messages call it: its file, if it has one."""
+        return self._source
 
     @field_validator("cosmology", mode="before")
     @classmethod

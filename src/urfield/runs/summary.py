@@ -33,7 +33,7 @@ class Summary:
         counts = ("chains", "draws", "gradients", "warmup_gradients", "seconds", "divergences")
         parameters = {
             name: {
-                key: None if math.isnan(value) else value for key, value in asdict(found).items()
+                key: value if math.isfinite(value) else None for key, value in asdict(found).items()
             }
             | {"unit": self.units[name]}
             for name, found in self.parameters.items()
@@ -65,7 +65,8 @@ class Summary:
         lines += [
             "",
             f"{self.chains} x {self.draws} draws in {self.seconds:,.0f} s: {self.gradients:,} "
-            f"gradients after {self.warmup_gradients:,} in warm-up, {self.divergences} divergences.",
+            f"gradients after {self.warmup_gradients:,} in warm-up, "
+            f"{self.divergences} divergences.",
             "Converged." if self.converged else "Not converged.",
             *(f"- {problem}" for problem in self.verdict.problems),
             *self.verdict.advice,

@@ -1,0 +1,57 @@
+"""When a run has enough draws, and how many it is likely to need."""
+
+import math
+from typing import NamedTuple
+
+from urfield.runs.schema import SamplerConfig
+from urfield.runs.summary import Summary
+from urfield.stats.diagnostics import LEAST_ESS
+
+# With a target ESS the verdict is asked for at fixed lengths, so that it stops a resumed run
+# where it would have stopped an unbroken one. A run that never converges still ends.
+_FIRST_LOOK, _LOOK_GROWTH, _MOST_DRAWS_PER_ESS = 100, 1.2, 100
+
+
+def target_ess(options: SamplerConfig) -> int | None:
+    """The ESS that ends the run, which is never less than the verdict asks for."""
+    if options.draws and not options.target_ess:
+        return None
+    return max(options.target_ess or 0, LEAST_ESS)
+
+
+def lengths(options: SamplerConfig, reached: int) -> list[int]:
+    """The draws in each chain at which to stop and look, from `reached` to the run's limit."""
+    target = target_ess(options)
+    last = options.draws or math.ceil(_MOST_DRAWS_PER_ESS * (target or 0) / options.chains)
+    looks, length = [], _FIRST_LOOK
+    while target and length < last:
+        looks.append(length)
+        length = round(length * _LOOK_GROWTH)
+    return [length for length in looks if length >= reached] + [max(last, reached)]
+
+
+class Look(NamedTuple):
+    """How far a run with a target has come."""
+
+    draws: int
+    ess: float
+    """The worst parameter's. NaN if one cannot be measured, and infinite if all are held."""
+    target: int
+    converged: bool
+
+    @classmethod
+    def at(cls, summary: Summary, target: int) -> "Look":
+        sizes = [found.ess for found in summary.parameters.values()]
+        worst = math.nan if any(map(math.isnan, sizes)) else min(sizes, default=math.inf)
+        return cls(summary.draws, worst, target, summary.converged)
+
+    @property
+    def enough(self) -> bool:
+        return self.converged and self.ess >= self.target
+
+    def likely_length(self, ahead: list[int]) -> int | None:
+        """The first of `ahead` that should meet the target; None unless ESS is what lacks."""
+        if not 0 < self.ess < self.target:
+            return None
+        needed = self.draws * self.target / self.ess
+        return next((length for length in ahead if length >= needed), ahead[-1])

@@ -1,0 +1,47 @@
+"""`urfield run` in a process that signals itself: doomed.py CONFIG DIR HOW ITERATION DELAY."""
+
+import os
+import signal
+import sys
+import threading
+import time
+
+from urfield.cli.app import main
+from urfield.runs import files, recorder
+
+config, out, how, iteration, delay = sys.argv[1:]
+# Every step is saved, so that most of the time goes into writing.
+recorder.SAVE_SECONDS, recorder._SAVING_SHARE = 0.0, 1e9
+advance, sync = recorder.Recorder.advance, files._sync
+doomed = threading.Event()
+
+
+def kill(number=signal.SIGKILL):
+    os.kill(os.getpid(), number)
+
+
+def advance_toward_doom(chain):
+    if chain.iteration >= int(iteration) and not doomed.is_set():
+        doomed.set()
+        if how == "timer":
+            threading.Timer(float(delay), kill).start()
+        if how == "ctrl-c twice":
+            kill(signal.SIGINT)
+            time.sleep(1)
+            kill(signal.SIGINT)
+            time.sleep(600)
+    if chain.iteration >= int(iteration) + 4:
+        time.sleep(600)  # On a busy machine a late timer must still land in the same phase.
+    advance(chain)
+
+
+def sync_or_die(path):
+    if path.name == how and (doomed.is_set() or int(iteration) < 0):
+        os.truncate(path, path.stat().st_size // 2)
+        kill()
+    sync(path)
+
+
+recorder.Recorder.advance, files._sync = advance_toward_doom, sync_or_die
+sys.argv[1:] = ["run", config, "-o", out]
+main()

@@ -1,0 +1,30 @@
+import math
+
+from urfield.runs.schema import SamplerConfig
+from urfield.runs.stopping import Look, lengths, target_ess
+
+
+def options(**given):
+    return SamplerConfig.model_validate(given)
+
+
+def test_a_fixed_length_has_no_looks():
+    assert target_ess(options(draws=300)) is None
+    assert lengths(options(draws=300), 0) == [300]
+
+
+def test_draws_cap_a_target_and_a_resumed_run_looks_where_an_unbroken_one_would():
+    assert lengths(options(draws=150, target_ess=200), 0) == [100, 120, 144, 150]
+    assert lengths(options(draws=150, target_ess=200), 101) == [120, 144, 150]
+
+
+def test_a_run_that_never_converges_ends_but_a_small_target_does_not_cut_it_short():
+    assert lengths(options(), 0)[-1] == lengths(options(target_ess=1), 0)[-1] == 5000
+
+
+def test_the_likely_length_scales_with_the_missing_ess():
+    ahead = [120, 144, 173, 208, 250]
+    assert Look(100, 50, 100, False).likely_length(ahead) == 208
+    assert Look(100, 5, 100, False).likely_length(ahead) == 250
+    assert Look(100, 150, 100, False).likely_length(ahead) is None
+    assert Look(100, math.nan, 100, False).likely_length(ahead) is None
