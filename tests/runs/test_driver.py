@@ -178,12 +178,11 @@ def test_a_moved_folder_takes_more_draws_and_compiles_nothing_for_them(
     assert_same(run(config, moved), unbroken)
 
 
-def test_each_function_compiles_once_for_all_draws(config, tmp_path, before_step, caplog):
-    jax.clear_caches()
+def test_nothing_compiles_between_draws(config, tmp_path, before_step, caplog):
     before_step([22], lambda _: jax.config.update("jax_log_compiles", True))
-    config["sampler"]["chains"] = 1
+    config["sampler"] |= {"chains": 1, "seed": 5, "draws": 50}
     try:
-        assert run(config, tmp_path).draws == 24
+        assert run(config, tmp_path).draws == 50
         assert jax.config.jax_log_compiles
     finally:
         jax.config.update("jax_log_compiles", False)

@@ -114,7 +114,7 @@ def query(
         raise InputError(f"{out} is the table of points itself. Give another name to -o.")
     if not out.parent.is_dir() or out.is_dir():
         raise InputError(f"{out} cannot be written: give a file's name in a folder that exists.")
-    table = urfield.query(
+    table: Any = urfield.query(
         result, points, smooth=smooth, columns=_roles(columns), read=_options(read)
     )
     urfield.write_csv(table, out)

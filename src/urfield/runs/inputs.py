@@ -154,9 +154,10 @@ def _power(config: Config, grid: Grid) -> PowerTable | None:
             # That message is about a catalogue's `read` options, which this table does not have.
             raise InputError(f"{path}: cannot be read. {_POWER_LAYOUT}") from error
         with about(str(path)):
-            if any(rows[name].dtype.kind not in "fiu" for name in rows.colnames):
+            given = [np.ma.asarray(column) for column in rows.itercols()]
+            if any(column.dtype.kind not in "fiu" for column in given):
                 raise InputError(f"Some cells are not numbers. {_POWER_LAYOUT}")
-            columns = [np.ma.filled(rows[name].astype(float), np.nan) for name in rows.colnames]
+            columns = [np.ma.filled(column.astype(float), np.nan) for column in given]
             table = power_table_from_columns(np.transpose(columns), config.cosmology.build())
             table.require_range(2 * np.pi / max(grid.box), float(grid.wavenumber().max()))
     return table

@@ -70,7 +70,7 @@ def query(
         at, smoothed = jnp.asarray(positions), eqx.filter_jit(MatterModel.smoothed)
         moments = Moments.empty((2, len(positions)))
         for white, alpha in run.kept_draws():
-            delta, velocity = smoothed(matter, white, jnp.asarray(alpha), smooth, at)
+            delta, velocity = smoothed(matter, jnp.asarray(white), jnp.asarray(alpha), smooth, at)
             moments = moments.add([delta, np.sum(np.asarray(velocity) * directions, axis=1)])
 
     results = np.full((len(_COLUMNS), len(table)), np.nan, np.float32)

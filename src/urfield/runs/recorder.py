@@ -13,6 +13,7 @@ from jaxtyping import Array
 from urfield.lss import Posterior
 from urfield.lss.observables import Fields, Probes, fields_of
 from urfield.runs.folder import ChainFolder
+from urfield.runs.resources import UNSAVED_BYTES
 from urfield.runs.schema import SamplerConfig
 from urfield.stats.metric import Position
 from urfield.stats.moments import Moments
@@ -21,7 +22,6 @@ from urfield.stats.sampler import Sampler, Step
 # A crash loses at most this much work, unless saving is so slow that it must be rarer.
 SAVE_SECONDS = 20.0
 _SAVING_SHARE = 0.03
-_UNSAVED_BYTES = 64 * 2**20
 
 
 @eqx.filter_jit
@@ -80,7 +80,7 @@ class Recorder:
         if saved:
             shapes = jax.eval_shape(sampler.start, start)
             self.chain = jax.tree.map_with_path(
-                lambda path, _: jnp.asarray(saved[_key(path)]), shapes
+                lambda path, _: jax.device_put(saved[_key(path)]), shapes
             )
         else:
             self.chain = sampler.start(start)
@@ -114,7 +114,7 @@ class Recorder:
     @property
     def save_is_due(self) -> bool:
         unsaved = sum(field.nbytes for field in self._rows.get("kept/white_noise", []))
-        return time.monotonic() > self._next_save or unsaved > _UNSAVED_BYTES
+        return time.monotonic() > self._next_save or unsaved > UNSAVED_BYTES
 
     def save(self) -> None:
         """Commit the iterations since the last save."""

@@ -13,11 +13,15 @@ from urfield.runs.schema import Config
 
 # Measured with benchmarks/memory.py. Numbers are of the run's precision, unless they are bytes.
 _BASE_BYTES = 900e6
-_SHARED_NUMBERS = 30
+_SHARED_NUMBERS = 55
 _CHAIN_NUMBERS = 45
-_CHAIN_BYTES = 70
-_GRADIENT_NUMBERS = {"linear": 15, "1lpt": 15, "2lpt": 60}
-_PARTICLE_NUMBERS = 10
+_CHAIN_BYTES = 210
+_LINEAR_NUMBERS = 15
+_LPT_NUMBERS = 83
+_PARTICLE_NUMBERS = 7
+
+UNSAVED_BYTES = 64 * 2**20
+"""A chain saves once its kept fields take this much memory."""
 
 
 def side_by_side(config: Config) -> int:
@@ -31,15 +35,15 @@ def _number_bytes(config: Config) -> int:
 
 def memory_bytes(config: Config, grid: Grid) -> int:
     """The peak memory of a run."""
-    gravity = config.model.gravity
-    gradient = _GRADIENT_NUMBERS[gravity if gravity in ("linear", "1lpt") else "2lpt"]
-    if gravity != "linear":
-        gradient += _PARTICLE_NUMBERS * config.model.particles**3
+    gradient = _LPT_NUMBERS + _PARTICLE_NUMBERS * config.model.particles**3
+    if config.model.gravity == "linear":
+        gradient = _LINEAR_NUMBERS
     chains = config.sampler.chains
     numbers = _SHARED_NUMBERS + chains * _CHAIN_NUMBERS + side_by_side(config) * gradient
-    return round(
-        _BASE_BYTES + grid.size * (numbers * _number_bytes(config) + chains * _CHAIN_BYTES)
-    )
+    per_cell = numbers * _number_bytes(config) + chains * _CHAIN_BYTES
+    # A long run also holds the fields that await saving, and a copy of those being written.
+    unsaved = min(UNSAVED_BYTES, 100 * grid.size * _number_bytes(config))
+    return round(_BASE_BYTES + grid.size * per_cell + (chains + 1) * unsaved)
 
 
 def disk_bytes(config: Config, grid: Grid, parameters: int, draws: int) -> int:
