@@ -29,7 +29,7 @@ def deposit(
         raise InputError(f"Mass assignment needs four or more cells a side, not {grid.shape}.")
     in_cells = displacement / grid.cell.reshape(3, 1, 1, 1).astype(displacement.dtype)
     weights = None if weights is None else jnp.asarray(weights, displacement.dtype)
-    mesh = _deposit(in_cells, weights, grid.shape, polynomials)
+    mesh = jnp.asarray(_deposit(in_cells, weights, grid.shape, polynomials))
     return mesh * (3 * grid.size / displacement.size)
 
 

@@ -14,7 +14,6 @@ to about 200 points a side: it fills the vector units, and padding and derivativ
 CPU FFT also runs on one thread in JAX 0.10, and can deadlock in 0.11.
 """
 
-import math
 from functools import partial
 from typing import NamedTuple
 
@@ -46,7 +45,7 @@ def to_modes(field: ArrayLike, shape: Shape | None = None) -> Modes:
     field = jnp.asarray(field)
     field = field.astype(jnp.result_type(field, float))
     axes = tuple(map(_Axis, shape or field.shape, field.shape))
-    return _transform(field, axes, True) / math.prod(field.shape)
+    return jnp.divide(_transform(field, axes, True), field.size)
 
 
 def resize(modes: Modes, shape: Shape) -> Modes:

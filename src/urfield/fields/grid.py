@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from urfield.errors import InputError
 
-Shape = tuple[int, int, int]
+Shape = tuple[int, ...]
 Vector = tuple[float, float, float]
 
 
@@ -67,7 +67,7 @@ class Grid:
         """Each mode's number of waves along x, y and z, as arrays that broadcast to `shape`."""
         return list(np.meshgrid(*map(frequencies, self.shape), indexing="ij", sparse=True))
 
-    def wavevectors(self) -> list[NDArray[np.float64]]:
+    def wavevectors(self) -> list[NDArray[np.floating]]:
         """Each mode's |k_x|, |k_y| and |k_z| in h/Mpc, as arrays that broadcast to `shape`."""
         return [2 * np.pi / side * n for side, n in zip(self.box, self.frequencies(), strict=True)]
 

@@ -7,10 +7,11 @@ Numba vectorises loops, but not the four neighbouring cells of a single particle
 from typing import Any
 
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic
+from numba import extending, types
 
 LANES = 4
+# Numba passes the first argument itself, which a type checker cannot know.
+intrinsic: Any = extending.intrinsic
 
 
 def _vector(builder: Any, lanes: list[Any]) -> Any:

@@ -38,20 +38,10 @@ def power_spectrum(
 
     No window is divided out and no shot noise subtracted.
     """
-    edges = shell_edges(grid) if edges is None else edges
     first = np.asarray(to_modes(field))
     second = first if other is None else np.asarray(to_modes(other))
-    k = grid.wavenumber()
-    shell = np.digitize(k, edges).ravel()
-    weight = k > 0
-
-    def total(values: NDArray[np.float64] | float) -> NDArray[np.float64]:
-        return np.bincount(shell, (weight * values).ravel(), edges.size + 1)[1:-1].astype(float)
-
-    modes = total(1.0)
-    filled = modes > 0
-    power = total(first * second) * np.prod(grid.box)
-    return Spectrum(total(k)[filled] / modes[filled], power[filled] / modes[filled], modes[filled])
+    k, modes, power = _shell_means(grid, edges, first * second)
+    return Spectrum(k, power * np.prod(grid.box), modes)
 
 
 def cross_correlation(
@@ -61,6 +51,22 @@ def cross_correlation(
     edges: NDArray[np.float64] | None = None,
 ) -> Spectrum:
     """The correlation coefficient `P_12 / sqrt(P_11 P_22)` in each shell, as `power`."""
-    cross = power_spectrum(field, grid, other, edges)
-    first, second = (power_spectrum(f, grid, edges=edges).power for f in (field, other))
-    return cross._replace(power=cross.power / np.sqrt(first * second))
+    first, second = np.asarray(to_modes(field)), np.asarray(to_modes(other))
+    k, modes, cross, one, two = _shell_means(grid, edges, first * second, first**2, second**2)
+    return Spectrum(k, cross / np.sqrt(one * two), modes)
+
+
+def _shell_means(
+    grid: Grid, edges: NDArray[np.float64] | None, *arrays: NDArray
+) -> list[NDArray[np.float64]]:
+    """For the shells that hold a mode: their mean k, their size, and the mean of each array."""
+    edges = shell_edges(grid) if edges is None else edges
+    k = grid.wavenumber().ravel()
+    shell = np.digitize(k, edges)
+    shell[0] = 0  # the mean is in no shell
+    sizes, *totals = (
+        np.bincount(shell, values, edges.size + 1)[1:-1].astype(float)
+        for values in (None, k, *map(np.ravel, arrays))
+    )
+    mean_k, *means = (total[sizes > 0] / sizes[sizes > 0] for total in totals)
+    return [mean_k, sizes[sizes > 0], *means]

@@ -1,12 +1,14 @@
 """What a gravity model must provide, and linear theory."""
 
 import abc
+import itertools
 
 import equinox as eqx
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from urfield.cosmology import Growth
+from urfield.errors import InputError
 from urfield.fields.fourier import Field, Modes, squared_wavenumber, to_field
 from urfield.fields.grid import Grid, Shape
 
@@ -25,6 +27,13 @@ class AbstractGravity(eqx.Module):
         self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
     ) -> tuple[Field, VectorField]:
         """The density and the peculiar velocity in km/s, on the finer grid `onto`."""
+
+    def redshift_space_density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
+        """The density as an observer at position zero maps it from CMB-frame redshifts."""
+        raise InputError(
+            f"{type(self).__name__} has no `redshift_space_density`. Give it one, or set "
+            "`redshift_space: false` for each tracer."
+        )
 
     @property
     def kernel_width(self) -> int:
@@ -48,11 +57,33 @@ def infall(source: Modes, grid: Grid, onto: Shape | None = None) -> VectorField:
     return jnp.stack([to_field(phi, grid, onto, derivative=(axis,)) for axis in range(3)])
 
 
+def line_of_sight(lattice: Grid, displacement: VectorField) -> tuple[VectorField, Field]:
+    """The direction and distance of each displaced lattice point, seen from position zero.
+
+    Within half a cell of the observer the direction fades to zero, to keep the model smooth.
+    """
+    sites = (jnp.asarray(axis, displacement.dtype) for axis in lattice.coordinates())
+    x, y, z = (site + shift for site, shift in zip(sites, displacement, strict=True))
+    distance = jnp.sqrt(x**2 + y**2 + z**2 + float(lattice.cell.min() / 2) ** 2)
+    return jnp.stack([x, y, z]) / distance[None], distance
+
+
 class Linear(AbstractGravity):
     """Linear theory. The density can be negative."""
 
     def density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
         return 1 + to_field(linear, grid)
+
+    def redshift_space_density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
+        """Kaiser (1987): less `(d/dr + 2/r)` of the radial shift `v_r / (a H)`."""
+        shift, phi = infall(linear * growth.f1, grid), potential(linear * growth.f1, grid)
+        sight, distance = line_of_sight(grid, jnp.zeros_like(shift))
+        stretch = sum(
+            (1 if i == j else 2) * sight[i] * sight[j] * to_field(phi, grid, derivative=(i, j))
+            for i, j in itertools.combinations_with_replacement(range(3), 2)
+        )
+        spread = 2 * jnp.sum(sight * shift, axis=0) / distance
+        return self.density(linear, grid, growth) - stretch - spread
 
     def flow(
         self, linear: Modes, grid: Grid, growth: Growth, onto: Grid

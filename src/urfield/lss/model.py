@@ -53,9 +53,10 @@ class MatterModel(eqx.Module):
         """The initial overdensity, grown linearly to the model's redshift."""
         return to_field(self.linear_modes(white, alpha), self.grid)
 
-    def density(self, white: Packed, alpha: ArrayLike = 1.0) -> Field:
+    def density(self, white: Packed, alpha: ArrayLike = 1.0, redshift_space: bool = False) -> Field:
         """The final matter density in units of its mean."""
-        return self.gravity.density(self.linear_modes(white, alpha), self.grid, self.growth)
+        evolve = self.gravity.redshift_space_density if redshift_space else self.gravity.density
+        return evolve(self.linear_modes(white, alpha), self.grid, self.growth)
 
     def smoothed(
         self, white: Packed, alpha: ArrayLike, radius: float | None, positions: Float[Array, "n 3"]

@@ -41,9 +41,10 @@ class Posterior(eqx.Module):
     def log_density(self, position: Position, weight: ArrayLike = 1.0) -> Terms:
         """Partial sums of `log prior + weight * log likelihood`, up to a constant."""
         values = self.space.values(position.parameters)
-        density = self.matter.density(position.field, values["alpha"])
+        spaces = {tracer.redshift_space for tracer in self.tracers.values()}
+        density = {s: self.matter.density(position.field, values["alpha"], s) for s in spaces}
         likelihood = [
-            weight * tracer.log_likelihood(density, own_values(name, values))
+            weight * tracer.log_likelihood(density[tracer.redshift_space], own_values(name, values))
             for name, tracer in self.tracers.items()
         ]
         prior = (1 - position.field**2) / 2, self.space.log_prior(position.parameters)

@@ -1,4 +1,4 @@
-"""A metric for the white noise that follows the data's strength by scale and from place to place."""
+"""A metric for the white noise that follows the data's strength by scale and by place."""
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -9,11 +9,10 @@ from urfield.fields.packing import ModePacking, Packed
 from urfield.fields.wavelets import Wavelets
 from urfield.stats.metric import AbstractFieldMetric
 
-
 # The stiffest bands are the longest waves. They are few, so they add little to the energy error,
 # and they are slow, since they must carry the short waves along. So each band is sped up by this
-# power of its mean curvature, the geometric mean of the scales of its prior and its gradient.
-_HURRY = 0.25
+# power of its mean curvature. Much more, and those few waves would limit the step size.
+_HURRY = 0.2
 
 
 class WaveletMetric(AbstractFieldMetric):

@@ -22,6 +22,8 @@ class Tracer(eqx.Module):
 
     bias: AbstractBias
     likelihood: AbstractLikelihood
+    redshift_space: bool = eqx.field(static=True)
+    """Whether the galaxies were placed by their redshifts, seen from position zero."""
     observed: Int[Array, " cells"]
     """The flat indices of the observed cells, which the two arrays below follow."""
     counts: Float[Array, " cells"]
@@ -35,6 +37,7 @@ class Tracer(eqx.Module):
         selection: ArrayLike,
         bias: AbstractBias,
         likelihood: AbstractLikelihood,
+        redshift_space: bool = False,
     ) -> None:
         counts, selection = np.asarray(counts, float), np.asarray(selection, float)
         for name, array in (("counts", counts), ("selection", selection)):
@@ -51,7 +54,7 @@ class Tracer(eqx.Module):
                 "This likelihood needs counts that are whole numbers and not negative. "
                 "The gaussian likelihood takes any."
             )
-        self.bias, self.likelihood = bias, likelihood
+        self.bias, self.likelihood, self.redshift_space = bias, likelihood, redshift_space
         self.observed = jnp.asarray(observed, jnp.int32)
         self.counts = jnp.asarray(counts)
         self.volume = jnp.asarray(selection.ravel()[observed] * grid.cell_volume)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from arviz_stats.base import array_stats
+from arviz_stats.base.array import array_stats
 from numpy.typing import NDArray
 
 FEWEST_DRAWS = 20
@@ -57,7 +57,7 @@ def _measurable(chains: Chains) -> NDArray[np.bool_]:
 
 
 def rhat(chains: Chains) -> NDArray[np.float64]:
-    """R-hat of each quantity; NaN where it cannot be measured. One chain is judged by its halves."""
+    """R-hat of each quantity, or NaN if it has none. A lone chain is judged by its halves."""
     measurable = _measurable(chains)
     result = np.full(measurable.shape, np.nan)
     if measurable.any():
@@ -77,7 +77,7 @@ def estimate(chains: Chains) -> Estimate:
     if _measurable(chains):
         bulk = array_stats.ess(chains, method="bulk")
         tail = array_stats.ess(chains, method="tail", prob=(0.05, 0.95))
-    return Estimate(*map(float, (mean, sd, bulk, tail, rhat(chains))))
+    return Estimate(*np.array([mean, sd, bulk, tail, rhat(chains)], float).tolist())
 
 
 def autocorrelation(chains: Chains) -> NDArray[np.float64]:
@@ -97,7 +97,7 @@ def judge(
     draws = divergent.shape[1]
     if draws < FEWEST_DRAWS:
         return Verdict(
-            (f"Each chain has {draws} draws; judging takes at least {FEWEST_DRAWS}.",),
+            (f"Judging takes {FEWEST_DRAWS} draws a chain, and there are {draws} so far.",),
             ("Let the run go on, or raise `sampler.draws` and run the same command again.",),
         )
     quantities = [np.asarray(c)[None] for c in parameters.values()] + list(probes.values())

@@ -67,8 +67,8 @@ class ParameterSpace(eqx.Module):
         return self.fixed | {name: prior.constrain(x) for name, prior, x in free}
 
     def start(self, random: np.random.Generator) -> Float[np.ndarray, " free"]:
-        """A vector whose values are scattered by 10% about the typical ones."""
-        values = np.asarray(self.typical) * np.exp(0.1 * random.normal(size=len(self.names)))
+        """A vector whose values are scattered by 3% about the typical ones."""
+        values = np.asarray(self.typical) * np.exp(0.03 * random.normal(size=len(self.names)))
         near = np.array([_nearest(*pair) for pair in zip(self.priors, values, strict=True)])
         return near + 1e-3 * random.normal(size=near.size)
 

@@ -79,19 +79,19 @@ class Normal(AbstractPrior):
 
     mean: float = eqx.field(static=True)
     sd: float = eqx.field(static=True)
-    low: float = eqx.field(static=True, default=-math.inf)
+    low: float = eqx.field(static=True)
+    high: float = eqx.field(static=True)
+
+    def __init__(self, mean: float, sd: float, low: float = -math.inf) -> None:
+        self.mean, self.sd, self.low, self.high = mean, sd, low, math.inf
 
     def __check_init__(self) -> None:
         if not self.sd > 0:
             raise InputError(f"A normal prior needs a positive sd, not {self.sd:g}.")
 
-    @property
-    def high(self) -> float:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return math.inf
-
     def constrain(self, free: ArrayLike) -> Array:
         if math.isinf(self.low):
-            return self.mean + self.sd * jnp.asarray(free)
+            return jnp.add(self.mean, self.sd * free)
         return self.low + jnp.exp(free)
 
     def unconstrain(self, value: float) -> float:
@@ -99,4 +99,4 @@ class Normal(AbstractPrior):
 
     def log_density(self, free: ArrayLike) -> Array:
         jacobian = 0.0 if math.isinf(self.low) else free
-        return jacobian - 0.5 * ((self.constrain(free) - self.mean) / self.sd) ** 2
+        return -0.5 * ((self.constrain(free) - self.mean) / self.sd) ** 2 + jacobian

@@ -28,7 +28,7 @@ _FIRST_WEIGHT = 1e-3
 # Until the likelihood has this weight, it says too little about the parameters to let them go.
 _RELEASE_WEIGHT = 0.02
 _SHORTEST_TIME = 1.5
-_SHARE_OF_SLOWNESS = 0.7
+_SHARE_OF_SLOWNESS = 1.2
 
 
 class Target(Protocol):
@@ -119,7 +119,7 @@ class Sampler:
         self, iteration: int, state: State, tuning: Tuning, error: float
     ) -> tuple[Tuning, int]:
         annealed, learned = _ANNEALED * self.warmup, _LEARNED * self.warmup
-        gain = 0.6 / math.sqrt(max(1.0, (iteration - learned) / 2))
+        gain = 1 / math.sqrt(max(1.0, (iteration - learned) / 2))
         averaging = 1 / max(1.0, iteration - (learned + 0.2 * (self.warmup - learned)))
         tuning = tune_step_size(
             tuning,

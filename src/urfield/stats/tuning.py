@@ -1,4 +1,4 @@
-"""What warm-up learns: the step size, the field's metric, and how the field follows the parameters."""
+"""What warm-up learns: the step size, the metric, and how the field follows the parameters."""
 
 import math
 from collections.abc import Callable
@@ -58,8 +58,8 @@ def tune_step_size(
         # The mean error goes as the fourth power of the step, which says how far off it is.
         change = -min(math.log(error) / 4, 1.5)
     else:
-        change = gain * (math.exp(-max(error, 0.0)) - target)
-    log_step = math.log(tuning.step_size) + change
+        change = 0.6 * (math.exp(-max(error, 0.0)) - target)
+    log_step = math.log(tuning.step_size) + gain * change
     mean = (1 - averaging) * float(tuning.mean_log_step) + averaging * log_step
     dtype = tuning.step_size.dtype
     return tuning._replace(

@@ -1,0 +1,120 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from scipy.interpolate import BSpline
+
+from urfield.errors import InputError
+from urfield.fields import Grid, assignment_cpu, assignment_xla, deposit, host, interpolate
+from urfield.fields.kernels import KERNELS
+
+GRID = Grid((6, 5, 8), (30.0, 20.0, 48.0))
+LATTICE = (9, 5, 11)
+every_kernel = pytest.mark.parametrize("kernel", KERNELS)
+
+
+def particles(lattice=LATTICE, scale=15.0):
+    random = np.random.default_rng(0)
+    return jnp.asarray(scale * random.normal(size=(3, *lattice))), jnp.asarray(
+        random.normal(size=lattice)
+    )
+
+
+def spline_weights(position, cells, width):
+    """SciPy's B-spline, summed over periodic images: (particles, cells)."""
+    spline = BSpline.basis_element(np.arange(width + 1) - width / 2, extrapolate=False)
+    offset = (position[:, None] - np.arange(cells) + cells / 2) % cells - cells / 2
+    return np.nan_to_num(spline(offset))
+
+
+@every_kernel
+def test_the_deposit_is_a_sum_of_b_splines(float64, kernel):
+    displacement, weights = particles()
+    positions = np.asarray(displacement) + np.broadcast_arrays(
+        *Grid(LATTICE, GRID.box).coordinates()
+    )
+    shares = [
+        spline_weights(x.ravel() / cell, n, len(KERNELS[kernel]))
+        for x, cell, n in zip(positions, GRID.cell, GRID.shape, strict=True)
+    ]
+    expected = np.einsum("p,pi,pj,pk->ijk", weights.ravel(), *shares) * GRID.size / weights.size
+    np.testing.assert_allclose(deposit(displacement, GRID, kernel, weights), expected, atol=1e-12)
+
+
+@every_kernel
+@pytest.mark.parametrize("weighted", [False, True])
+def test_the_numba_kernel_matches_xla_and_its_autodiff(float64, kernel, weighted):
+    displacement, weights = particles(scale=3.0)
+    weights, polynomials = weights if weighted else None, KERNELS[kernel]
+    cotangent = jnp.asarray(np.random.default_rng(1).normal(size=GRID.shape))
+
+    @jax.jit
+    def oracle(*inputs):
+        mesh, pull_back = jax.vjp(
+            lambda *p: assignment_xla.deposit(*p, GRID.shape, polynomials), *inputs
+        )
+        return (
+            mesh,
+            pull_back(cotangent),
+            assignment_xla.deposit_adjoint(*inputs, cotangent, polynomials),
+        )
+
+    mesh, autodiff, xla_adjoint = oracle(displacement, weights)
+    np.testing.assert_allclose(
+        assignment_cpu.deposit(displacement, weights, GRID.shape, polynomials), mesh, atol=1e-12
+    )
+    for adjoint in (
+        xla_adjoint,
+        assignment_cpu.deposit_adjoint(displacement, weights, cotangent, polynomials),
+    ):
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-12), adjoint, autodiff)
+
+
+def test_a_cpu_uses_the_numba_kernel():
+    lowered = jax.jit(jax.grad(lambda d: jnp.sum(deposit(d, GRID) ** 2))).lower(particles()[0])
+    assert lowered.as_text().count("buffer_python") == 2
+    assert "scatter" not in lowered.as_text()
+
+
+def test_the_result_is_the_same_on_any_number_of_threads_and_side_by_side(monkeypatch):
+    displacement, _ = particles((24, 20, 22))
+    grid = Grid(16, 100.0)
+    gradient = jax.jit(jax.value_and_grad(lambda d: jnp.sum(deposit(d, grid, "tsc") ** 3)))
+    alone = gradient(displacement)
+    monkeypatch.setattr(host, "_WORK_PER_THREAD", 1)
+    monkeypatch.setattr(host, "CORES", 5)
+    with ThreadPoolExecutor(4) as pool:
+        for result in pool.map(gradient, [displacement] * 12):
+            jax.tree.map(np.testing.assert_array_equal, result, alone)
+
+
+def test_float32_keeps_a_small_displacement_far_from_the_origin():
+    grid = Grid((4096, 4, 4), (4096.0, 4.0, 4.0))
+    displacement = jnp.zeros((3, *grid.shape)).at[0, 4000, 0, 0].set(1e-4)
+    assert deposit(displacement, grid)[4001, 0, 0] - 1 == pytest.approx(1e-4, rel=2e-3)
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
+def test_a_diverged_particle_spoils_the_density_and_not_the_memory(bad):
+    displacement = particles()[0].at[:, 1, 2, 3].set(bad)
+    assert np.isnan(deposit(displacement, GRID, "tsc")).any()
+
+
+def test_mass_is_conserved_however_far_particles_go():
+    assert deposit(particles(scale=1e12)[0], GRID, "cubic").mean() == pytest.approx(1, rel=1e-5)
+
+
+def test_interpolation_is_exact_for_a_ramp():
+    grid = Grid((8, 9, 10), (40.0, 45.0, 100.0), (-20.0, 5.0, -50.0))
+    x, y, z = grid.coordinates()
+    points = np.array([[-3.3, 21.0, 7.7], [1.0, 30.5, -22.0]])
+    for kernel in ("cic", "tsc", "cubic"):
+        values = interpolate(jnp.asarray(x + 2 * y - z), grid, points, kernel)
+        np.testing.assert_allclose(values, points @ [1, 2, -1], rtol=1e-5)
+
+
+def test_a_mistyped_kernel_gets_a_suggestion():
+    with pytest.raises(InputError, match="Did you mean 'tsc'"):
+        deposit(particles()[0], GRID, "tcs")

@@ -1,0 +1,126 @@
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from urfield.stats import hmc
+from urfield.stats.diagnostics import estimate
+from urfield.stats.energy import difference, partial_sums
+from urfield.stats.metric import AbstractFieldMetric, JointMetric, Position
+from urfield.stats.sampler import Sampler
+
+MODES, NOISE = 300, 0.2
+DATA = 0.7 + np.random.default_rng(0).normal(size=MODES) * np.hypot(1, NOISE)
+
+
+class Offset(eqx.Module):
+    """data = field + offset + noise. Alone, the offset could move a fifth of its error."""
+
+    cliff: float = eqx.field(static=True, default=np.inf)
+
+    def log_density(self, position, weight=1.0):
+        field, offset = position
+        misfit = (jnp.asarray(DATA, float) - field - offset) / NOISE
+        wall = jnp.where(abs(offset) > self.cliff, jnp.nan, 0.0) * offset
+        return partial_sums((-(field**2) / 2, -(offset**2) / 2, -weight * misfit**2 / 2, wall))
+
+
+class Scalar(AbstractFieldMetric):
+    speed: jax.Array
+
+    def velocity(self, momentum):
+        return self.speed * momentum
+
+    def force(self, gradient):
+        return self.speed * gradient
+
+    def measure(self, gradient):
+        return jnp.mean(gradient**2)
+
+    def adapted(self, measured):
+        return Scalar(measured**-0.5)
+
+    def slowness(self):
+        return jnp.ones(())
+
+
+def sample(target=None, draws=800, **options):
+    sampler = Sampler(target or Offset(), Scalar(jnp.ones(())), **options)
+    start = Position(jnp.asarray(np.random.default_rng(1).normal(size=MODES)), jnp.zeros(1))
+    chain, offsets, steps = sampler.start(start), [], []
+    for iteration in range(sampler.warmup + draws):
+        chain, step = sampler.step((0,), iteration, chain)
+        offsets.append(float(chain.state.position.parameters[0]))
+        steps.append(step)
+    return chain, np.array([offsets[sampler.warmup :]]), steps
+
+
+def assert_exact(offsets):
+    variance = 1 / (1 + MODES / (1 + NOISE**2))
+    scaled = (offsets - variance * DATA.sum() / (1 + NOISE**2)) / np.sqrt(variance)
+    for found in (estimate(scaled), estimate(scaled**2 - 1)):
+        assert abs(found.mean) < 4 * found.sd / np.sqrt(found.ess)
+
+
+def test_the_field_learns_to_follow_the_parameter():
+    chain, offsets, steps = sample()
+    assert_exact(offsets)
+    np.testing.assert_allclose(chain.tuning.response, -1 / (1 + NOISE**2), rtol=0.01)
+    assert estimate(offsets).ess > 0.3 * offsets.size
+    assert np.mean([step.acceptance for step in steps[-800:]]) == pytest.approx(0.75, abs=0.15)
+    assert len({step.step_size for step in steps[-800:]}) == 1, "nothing adapts after warm-up"
+
+
+def test_a_first_step_a_thousand_times_too_long_is_survived():
+    _, offsets, steps = sample(first_step_size=300.0)
+    assert steps[0].divergent
+    assert not any(step.divergent for step in steps[-800:])
+    assert_exact(offsets)
+
+
+def test_nan_is_rejected_and_counted():
+    _, offsets, steps = sample(Offset(cliff=0.68))
+    assert any(step.divergent and step.energy_error == np.inf for step in steps)
+    assert np.all(abs(offsets) <= 0.68)
+    assert offsets.std() > 0.005
+
+
+@pytest.fixture
+def trajectory(float64):
+    random = np.random.default_rng(2)
+    metric = JointMetric(
+        Scalar(jnp.asarray(0.2)), jnp.array([[0.01]]), jnp.asarray(random.normal(size=(1, MODES)))
+    )
+    start = hmc.evaluate(
+        Offset().log_density, Position(jnp.asarray(DATA - 0.7, float), jnp.array([0.7]))
+    )
+    momentum = (jnp.asarray(random.normal(size=MODES)), jnp.ones(1))
+    integrate = jax.jit(lambda *arguments: hmc.integrate(Offset().log_density, metric, *arguments))
+    return integrate, start, momentum
+
+
+def test_the_integrator_is_reversible(trajectory):
+    integrate, start, momentum = trajectory
+    end, final = integrate(start, momentum, 0.3, 7)
+    back, _ = integrate(end, jax.tree.map(jnp.negative, final), 0.3, 7)
+    np.testing.assert_allclose(back.position.field, start.position.field, atol=1e-12)
+
+
+def test_the_energy_error_is_of_second_order(trajectory):
+    integrate, start, momentum = trajectory
+
+    def error(steps):
+        end, final = integrate(start, momentum, 1 / steps, steps)
+        kinetic = sum(np.sum(a**2 - b**2) for a, b in zip(final, momentum, strict=True)) / 2
+        return kinetic - difference(end.log_density, start.log_density)
+
+    assert error(20) / error(40) == pytest.approx(4, rel=0.02)
+
+
+def test_energy_differences_survive_float32():
+    random = np.random.default_rng(3)
+    before = random.chisquare(1, 2**23).astype(np.float32)
+    after = random.permutation(before)
+    after[0] += 0.25
+    assert difference(partial_sums(after), partial_sums(before)) == pytest.approx(0.25, abs=0.01)
