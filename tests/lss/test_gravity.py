@@ -57,7 +57,7 @@ def test_2lpt_matches_monofonic(outside_data):
     moved = (positions - points(grid) + 50) % 100 - 50
     theirs = np.array([to_field(inside_nyquist(component), grid) for component in moved])
     first, total, aliased = (
-        model.motion(inside_nyquist(delta), grid, MATTER_ERA, grid)[0]
+        np.array(model.motion(inside_nyquist(delta), grid, MATTER_ERA, grid)[0])
         for model in (LPT(order=1), LPT(), LPT(dealias=False))
     )
     error = rms(total - theirs) / rms(theirs - first)
@@ -105,7 +105,7 @@ def test_a_zeldovich_pancake_has_its_exact_density_and_velocity():
     exact = np.interp(x, q + shift, 1 / (1 - amplitude * np.cos(k * q)))
     # A stretched lattice leaves a ripple on the scale of its spacing, so compare longer waves.
     speed = np.interp(x, q + shift, shift)
-    for error in (density[:, 0, 0] - exact, (velocity[0, :, 0, 0] / 100 - speed) / speed.max()):
+    for error in (density[:, 0, 0] - exact, (velocity[0][:, 0, 0] / 100 - speed) / speed.max()):
         np.testing.assert_allclose(np.fft.rfft(error)[:16] / x.size, 0, atol=1e-3)
 
 

@@ -1,5 +1,6 @@
 """Between particles and the mesh: differentiable deposit, and interpolation."""
 
+from collections.abc import Sequence
 from functools import partial
 
 import jax
@@ -16,21 +17,26 @@ from urfield.fields.kernels import Polynomials, kernel_polynomials
 
 
 def deposit(
-    displacement: Displacement, grid: Grid, kernel: str = "cic", weights: Weights = None
+    displacement: Displacement | Sequence[Array],
+    grid: Grid,
+    kernel: str = "cic",
+    weights: Weights = None,
 ) -> Field:
     """The density of a displaced lattice of particles, in units of its mean.
 
     The lattice fills the box of `grid`, starts on its point zero, and may be finer or coarser
-    than it. `displacement` is in Mpc/h. With `weights`, each particle carries that mass instead
-    of one. The kernel's window is not divided out.
+    than it. `displacement` has three components, in Mpc/h. With `weights`, each particle carries
+    that mass instead of one. The kernel's window is not divided out.
     """
     polynomials = kernel_polynomials(kernel)
     if min(grid.shape) < 4:
         raise InputError(f"Mass assignment needs four or more cells a side, not {grid.shape}.")
-    in_cells = displacement / grid.cell.reshape(3, 1, 1, 1).astype(displacement.dtype)
-    weights = None if weights is None else jnp.asarray(weights, displacement.dtype)
+    in_cells = jnp.stack(
+        [x / cell for x, cell in zip(displacement, grid.cell.tolist(), strict=True)]
+    )
+    weights = None if weights is None else jnp.asarray(weights, in_cells.dtype)
     mesh = jnp.asarray(_deposit(in_cells, weights, grid.shape, polynomials))
-    return mesh * (3 * grid.size / displacement.size)
+    return mesh * (3 * grid.size / in_cells.size)
 
 
 def interpolate(

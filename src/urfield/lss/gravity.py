@@ -2,17 +2,19 @@
 
 import abc
 import itertools
+from collections.abc import Sequence
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
 
 from urfield.cosmology import Growth
 from urfield.errors import InputError
 from urfield.fields.fourier import Field, Modes, squared_wavenumber, to_field
 from urfield.fields.grid import Grid, Shape
 
-VectorField = Float[Array, "3 nx ny nz"]
+# Three separate arrays: XLA is slow to sum over the short axis of a stacked one.
+VectorField = Sequence[Field]
 
 
 class AbstractGravity(eqx.Module):
@@ -54,7 +56,11 @@ def potential(source: Modes, grid: Grid) -> Modes:
 def infall(source: Modes, grid: Grid, onto: Shape | None = None) -> VectorField:
     """The curl-free field whose divergence is `-source`, in Mpc/h."""
     phi = potential(source, grid)
-    return jnp.stack([to_field(phi, grid, onto, derivative=(axis,)) for axis in range(3)])
+    return [to_field(phi, grid, onto, derivative=(axis,)) for axis in range(3)]
+
+
+def dot(first: VectorField, second: VectorField) -> Field:
+    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
 
 
 def line_of_sight(lattice: Grid, displacement: VectorField) -> tuple[VectorField, Field]:
@@ -62,10 +68,10 @@ def line_of_sight(lattice: Grid, displacement: VectorField) -> tuple[VectorField
 
     Within half a cell of the observer the direction fades to zero, to keep the model smooth.
     """
-    sites = (jnp.asarray(axis, displacement.dtype) for axis in lattice.coordinates())
-    x, y, z = (site + shift for site, shift in zip(sites, displacement, strict=True))
-    distance = jnp.sqrt(x**2 + y**2 + z**2 + float(lattice.cell.min() / 2) ** 2)
-    return jnp.stack([x, y, z]) / distance[None], distance
+    sites = zip(lattice.coordinates(), displacement, strict=True)
+    position = [jnp.asarray(site, shift.dtype) + shift for site, shift in sites]
+    inverse = jax.lax.rsqrt(dot(position, position) + float(lattice.cell.min() / 2) ** 2)
+    return [x * inverse for x in position], 1 / inverse
 
 
 class Linear(AbstractGravity):
@@ -77,12 +83,12 @@ class Linear(AbstractGravity):
     def redshift_space_density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
         """Kaiser (1987): less `(d/dr + 2/r)` of the radial shift `v_r / (a H)`."""
         shift, phi = infall(linear * growth.f1, grid), potential(linear * growth.f1, grid)
-        sight, distance = line_of_sight(grid, jnp.zeros_like(shift))
+        sight, distance = line_of_sight(grid, [jnp.zeros_like(linear)] * 3)
         stretch = sum(
             (1 if i == j else 2) * sight[i] * sight[j] * to_field(phi, grid, derivative=(i, j))
             for i, j in itertools.combinations_with_replacement(range(3), 2)
         )
-        spread = 2 * jnp.sum(sight * shift, axis=0) / distance
+        spread = 2 * dot(sight, shift) / distance
         return self.density(linear, grid, growth) - stretch - spread
 
     def flow(

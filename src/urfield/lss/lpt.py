@@ -9,7 +9,6 @@ where delta is the linear overdensity and D2 / D1^2 is close to -3/7.
 """
 
 import equinox as eqx
-import jax.numpy as jnp
 
 from urfield.cosmology import Growth
 from urfield.errors import InputError
@@ -17,7 +16,7 @@ from urfield.fields.assignment import deposit
 from urfield.fields.fourier import Field, Modes, resize, smooth, to_field, to_modes
 from urfield.fields.grid import Grid, Shape
 from urfield.fields.kernels import kernel_polynomials
-from urfield.lss.gravity import AbstractGravity, VectorField, infall, line_of_sight, potential
+from urfield.lss.gravity import AbstractGravity, VectorField, dot, infall, line_of_sight, potential
 
 _EMPTY = 0.01
 
@@ -82,10 +81,9 @@ class LPT(AbstractGravity):
         lattice = grid.refined(self.particles)
         displacement, velocity = self.motion(linear, grid, growth, lattice)
         sight, _ = line_of_sight(lattice, displacement)
-        shift = (
-            sight[0] * velocity[0] + sight[1] * velocity[1] + sight[2] * velocity[2]
-        ) / growth.conformal_hubble
-        return deposit(displacement + sight * shift[None], grid, self.kernel)
+        shift = dot(sight, velocity) / growth.conformal_hubble
+        seen = [x + shift * direction for x, direction in zip(displacement, sight, strict=True)]
+        return deposit(seen, grid, self.kernel)
 
     def flow(
         self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
@@ -97,7 +95,7 @@ class LPT(AbstractGravity):
             field + _EMPTY * smooth(field, onto, float(grid.cell.max()))
             for field in (mass, *momentum)
         )
-        return mass, jnp.stack([component / weight for component in momentum])
+        return mass, [component / weight for component in momentum]
 
     @property
     def kernel_width(self) -> int:

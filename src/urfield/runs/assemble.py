@@ -58,7 +58,12 @@ def build_posterior(
         likelihood = _chosen(tracer.likelihood, models.LIKELIHOOD)
         with about(f"tracers.{name}"):
             tracers[name] = lss.Tracer(
-                dataset.grid, cells.counts, cells.selection, bias, likelihood
+                dataset.grid,
+                cells.counts,
+                cells.selection,
+                bias,
+                likelihood,
+                bool(tracer.redshift_space),
             )
     return lss.Posterior(build_matter(config, dataset), tracers, priors or config.priors())
 

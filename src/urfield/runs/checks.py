@@ -20,7 +20,7 @@ from urfield.stats.hmc import evaluate
 from urfield.stats.metric import Position
 
 # What the surveys in docs/validation.md needed. A run finds its own values in warm-up.
-_GRADIENTS_PER_ITERATION = 80
+_GRADIENTS_PER_ITERATION = 90
 _DRAWS_TO_CONVERGE = 500
 
 

@@ -49,7 +49,10 @@ def draw_mock(config: ConfigSource, seed: int = 0) -> Mock:
         cells, tracers = {}, {}
         for name, tracer in posterior.tracers.items():
             key = jax.random.key(random.integers(2**31))
-            counts = np.asarray(tracer.draw(key, 1 + fields.final, own_values(name, values)))
+            matter = eqx.filter_jit(posterior.matter.density)(
+                white, values["alpha"], tracer.redshift_space
+            )
+            counts = np.asarray(tracer.draw(key, matter, own_values(name, values)))
             selection = dataset.tracers[name].selection
             cells[name] = CellCounts(counts, selection, round(counts.sum(dtype=float)), {})
             data = {"catalog": None, "counts": Arrays({"counts": counts, "selection": selection})}

@@ -134,7 +134,7 @@ class Section(BaseModel):
         for key in given:
             if key not in cls.model_fields:
                 raise ValueError(f"Unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
-            if isinstance(given[key], bool):
+            if isinstance(given[key], bool) and cls.model_fields[key].annotation != bool | None:
                 raise ValueError(f"'{key}' is not a switch: it takes no true, false, yes or no.")
         # A key with nothing under it, as when its lines are commented out, keeps its default.
         return {key: value for key, value in given.items() if value is not None}
@@ -213,10 +213,22 @@ class TracerConfig(Section):
     likelihood: Annotated[
         str | lss.AbstractLikelihood, _one_of(models.LIKELIHOOD, lss.AbstractLikelihood)
     ] = "negative_binomial"
+    redshift_space: bool | None = Field(default=None, validate_default=True)
     parameters: Priors = Field(default_factory=dict)
 
+    @field_validator("redshift_space")
+    @classmethod
+    def _if_placed_by_redshift(cls, given: bool | None, info: ValidationInfo) -> bool:
+        roles = set(catalog.columns) if (catalog := info.data.get("catalog")) else set()
+        return bool(roles & {"z", "cz"} and "x" not in roles) if given is None else given
+
     @model_validator(mode="after")
-    def _one_source(self) -> Self:
+    def _consistent(self) -> Self:
+        if self.redshift_space and self.selection is None:
+            raise ValueError(
+                "Redshift space needs an observer. Give the survey's `selection`, with at least "
+                "its `distance`; a periodic box is in real space."
+            )
         if self.catalog is not None and self.counts is not None:
             raise ValueError("Give the data as `catalog` or as `counts`, not both.")
         return self

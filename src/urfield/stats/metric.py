@@ -60,18 +60,19 @@ class JointMetric(AbstractMetric):
     response: Float[Array, "free modes"]
 
     def velocity(self, momentum: tuple[Any, Array]) -> Position:
-        parameters = _product(self.factor, momentum[1])
-        carried = _product(self.response.T, parameters)
+        parameters = combination(momentum[1], self.factor.T)
+        carried = combination(parameters, self.response)
         return Position(self.field.velocity(momentum[0]) + carried, parameters)
 
     def force(self, gradient: Position) -> tuple[Any, Array]:
-        return self.field.force(gradient.field), _product(self.factor.T, self.pull(gradient))
+        return self.field.force(gradient.field), combination(self.pull(gradient), self.factor)
 
     def pull(self, gradient: Position) -> Float[Array, " free"]:
         """The gradient with respect to the parameters, as the field follows them."""
-        return gradient.parameters + _product(self.response, gradient.field)
+        return gradient.parameters + jnp.sum(self.response * gradient.field[None], axis=1)
 
 
-def _product(matrix: Array, vector: Array) -> Array:
-    # A GPU's default matrix product rounds to ten bits, which would spoil reversibility.
-    return jnp.matmul(matrix, vector, precision="highest")
+def combination(weights: Float[Array, " few"], rows: Float[Array, "few n"]) -> Float[Array, " n"]:
+    """`weights @ rows`. A matrix product is slow for so few rows, and a GPU would round it."""
+    terms = (weight * row for weight, row in zip(weights, rows, strict=True))
+    return sum(terms, jnp.zeros(rows.shape[1], rows.dtype))

@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from urfield.stats.hmc import State
-from urfield.stats.metric import AbstractFieldMetric, JointMetric, Position
+from urfield.stats.metric import AbstractFieldMetric, JointMetric, Position, combination
 
 # A few parameters add little to the energy error, so they can swing faster than the many modes.
 _PARAMETER_SPEED = 1.5
@@ -96,7 +96,7 @@ def learn_parameters(
     free, dtype = len(tuning.factor), tuning.factor.dtype
     if free == 0:
         return tuning, 0
-    hessian = np.asarray(tuning.hessian, float)
+    hessian = np.array(tuning.hessian, float)
     measured = hessian.any()
     nudges = 0.5 / np.sqrt(np.abs(np.diag(hessian))) if measured else np.full(free, 1e-2)
     # The descent is stable wherever the integrator is, as both are limited by the stiffest mode.
@@ -118,7 +118,7 @@ def learn_parameters(
 
 @jax.jit
 def _nudged(tuning: Tuning, position: Position, which: Array, nudge: Array) -> Position:
-    shift = jnp.sum(which[:, None] * tuning.response, axis=0)
+    shift = combination(which, tuning.response)
     return Position(position.field + nudge * shift, position.parameters + nudge * which)
 
 

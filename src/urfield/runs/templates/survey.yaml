@@ -18,7 +18,7 @@ tracers:
     catalog:
       path: galaxies.fits   # FITS, HDF5, ECSV, CSV or whitespace
       # Names or 0-based positions, for `ra, dec` or `l, b` with `z`, `cz` or `distance`.
-      # Redshifts are taken as distances, so give each group's members the group's redshift.
+      # Infall is modelled and fingers of God are not, so give a group's members its redshift.
       columns: {ra: RA, dec: DEC, z: Z}
       # Required with z or cz: heliocentric or cmb.
       rest_frame:

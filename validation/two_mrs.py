@@ -1,0 +1,82 @@
+"""Check a run of examples/2mrs.yaml against what is known of the nearby Universe.
+
+    python validation/two_mrs.py RUN all_redshifts_PVs.csv
+
+The table is that of the Pantheon+ data release (Carr et al. 2022).
+"""
+
+import sys
+
+import numpy as np
+from astropy import units
+from astropy.coordinates import SkyCoord
+from astropy.table import Table, unique, vstack
+
+import urfield
+from urfield.cosmology import SPEED_OF_LIGHT
+
+SMOOTHING = 5.0
+# RA and Dec in degrees, and heliocentric redshift, from MCXC (Piffaretti et al. 2011).
+CLUSTERS = {
+    "Virgo": (187.697, 12.337, 0.0036),
+    "Centaurus": (192.200, -41.308, 0.0114),
+    "Hydra": (159.174, -27.524, 0.0126),
+    "Norma": (243.594, -60.869, 0.0157),
+    "Perseus": (49.947, 41.513, 0.0179),
+    "Leo": (176.152, 19.759, 0.0214),
+    "Coma": (194.929, 27.939, 0.0231),
+    "A2199": (247.158, 39.549, 0.0299),
+    "Shapley": (201.990, -31.503, 0.0480),
+}
+
+
+def clusters():
+    table = Table(rows=list(CLUSTERS.values()), names=["ra", "dec", "z"])
+    apex = SkyCoord(l=264.021, b=48.253, unit=units.deg, frame="galactic")
+    angle = SkyCoord(table["ra"], table["dec"], unit=units.deg).separation(apex)
+    table["z"] = (1 + table["z"]) / (1 - 369.82 / SPEED_OF_LIGHT * np.cos(angle.rad)) - 1
+    return table
+
+
+def supernova_hosts(path):
+    table = Table.read(path, format="ascii.csv")
+    table = unique(table[(table["zcmb"] > 0.005) & (table["zcmb"] < 0.04)], ["RA", "Dec"])
+    return Table(table["RA", "Dec", "zcmb", "PV"], names=["ra", "dec", "z", "PV"])
+
+
+def compare_velocities(hosts):
+    direction = SkyCoord(hosts["ra"], hosts["dec"], unit=units.deg).cartesian.xyz.value
+    terms = np.vstack([np.ones(len(hosts)), direction]).T
+    both = np.column_stack([hosts["radial_velocity"], hosts["PV"]])
+    ours, theirs = (both - terms @ np.linalg.lstsq(terms, both)[0]).T
+    print(
+        f"{len(hosts)} hosts, less a constant and a dipole: correlation with PV "
+        f"{np.corrcoef(ours, theirs)[0, 1]:.3f}; slope of ours on PV "
+        f"{ours @ theirs / (theirs @ theirs):.2f}, and of PV on ours "
+        f"{ours @ theirs / (ours @ ours):.2f}"
+    )
+
+
+def far_white_noise(run):
+    far = np.sqrt(sum(x**2 for x in run.grid.coordinates())) > 190
+    white = run.field("white_noise")
+    sampled = (np.prod([n - 1 + n % 2 for n in run.grid.shape]) - 1) / run.grid.size
+    variance = np.mean(white.mean[far] ** 2 + white.sd[far] ** 2)
+    print(
+        f"White noise beyond 190 Mpc/h: mean {white.mean[far].mean():.4f}, "
+        f"variance {variance:.4f} (the prior's is {sampled:.4f})"
+    )
+
+
+def main(folder, velocities):
+    run = urfield.open_run(folder)
+    print(run.summary(), end="\n\n")
+    found = urfield.query(run, vstack([clusters(), supernova_hosts(velocities)]), smooth=SMOOTHING)
+    for name, row in zip(CLUSTERS, found, strict=False):
+        print(f"{name:10} delta = {row['delta']:5.2f} +- {row['delta_sd']:.2f}")
+    compare_velocities(found[len(CLUSTERS) :])
+    far_white_noise(run)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
