@@ -45,9 +45,10 @@ def supernova_hosts(path):
 
 
 def compare_velocities(hosts):
-    direction = SkyCoord(hosts["ra"], hosts["dec"], unit=units.deg).cartesian.xyz.value
+    sky = SkyCoord(np.array(hosts["ra"]), np.array(hosts["dec"]), unit=units.deg)
+    direction = sky.cartesian.xyz.value
     terms = np.vstack([np.ones(len(hosts)), direction]).T
-    both = np.column_stack([hosts["radial_velocity"], hosts["PV"]])
+    both = np.array([hosts["radial_velocity"].filled(np.nan), hosts["PV"]]).T
     ours, theirs = (both - terms @ np.linalg.lstsq(terms, both)[0]).T
     print(
         f"{len(hosts)} hosts, less a constant and a dipole: correlation with PV "

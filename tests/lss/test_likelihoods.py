@@ -105,6 +105,17 @@ def test_empty_matter_and_unobserved_galaxies_leave_the_gradient_finite():
     assert np.all(gradient[1:, :2] > 0), "galaxies draw matter into an empty cell"
 
 
+@pytest.mark.parametrize("likelihood", [Poisson(), NegativeBinomial(), Gaussian()])
+def test_a_selection_that_fades_to_nothing_leaves_the_gradient_finite(likelihood):
+    grid = Grid(4, 40.0)
+    selection = np.geomspace(1, 1e-40, grid.size).reshape(grid.shape)
+    tracer = Tracer(grid, np.indices(grid.shape)[2] % 2, selection, PowerLawBias(), likelihood)
+    values = {"mean_density": 1e-3, "beta": 3.0, "clumping": 9.0, "dispersion": 0.5, "noise": 1.0}
+    matter = jnp.ones(grid.shape).at[:, 0].set(0)
+    gradient = jax.grad(lambda *x: tracer.log_likelihood(*x).sum(), (0, 1))(matter, values)
+    assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
+
+
 @pytest.mark.parametrize(
     ("count", "selection", "message"),
     [

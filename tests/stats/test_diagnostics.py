@@ -61,8 +61,14 @@ def test_a_chain_that_rejects_everything_is_named():
 @pytest.mark.parametrize(("apart", "converged"), [(2, True), (3, False)])
 def test_one_probe_in_a_hundred_may_fail(apart, converged):
     probes = noise(200, 4, 300)
-    probes[:apart, 0] += 3
+    probes[:apart, 0] += 1.2
     assert verdict(noise(4, 300), probes).converged is converged
+
+
+def test_no_probe_may_be_far_apart():
+    probes = noise(200, 4, 300)
+    probes[0, 0] += 50
+    assert "none may reach" in verdict(noise(4, 300), probes).problems[0]
 
 
 def test_divergences_count_against_a_run():

@@ -29,9 +29,9 @@ def test_the_unbounded_coordinate_carries_the_stated_prior(float64, prior, refer
 
 
 def test_any_parameter_can_be_fixed_or_freed():
-    space = ParameterSpace(DECLARED, {"a": Uniform(0, 4), "noise": 0.0})
+    space = ParameterSpace(DECLARED, {"a": Uniform(0, 4), "noise": 0.5})
     assert space.names == ("a",)
-    assert space.values(jnp.zeros(1)) == {"a": 2.0, "noise": 0.0}
+    assert space.values(jnp.zeros(1)) == {"a": 2.0, "noise": 0.5}
 
 
 @pytest.mark.parametrize("prior", [Uniform(5, 6), Uniform(0, 0.1), Normal(-3, 1), Normal(8, 0.01)])
@@ -49,9 +49,17 @@ def test_chains_start_apart_and_inside_the_prior(prior):
     [
         ({"nois": 1.0}, "Did you mean 'noise'"),
         ({"noise": -1.0}, "below 0"),
+        ({"noise": 0.0}, "above 0"),
         ({"noise": Uniform(-1, 1)}, "below 0"),
     ],
 )
 def test_mistakes_are_named(chosen, message):
     with pytest.raises(InputError, match=message):
         ParameterSpace(DECLARED, chosen)
+
+
+@pytest.mark.parametrize("prior", [Uniform(0, 1e4), Normal(1, 1000), LogUniform(1e-9, 1e9)])
+def test_a_wide_prior_does_not_move_the_start(prior):
+    space = ParameterSpace(DECLARED, {"a": prior})
+    start = jnp.asarray(space.start(np.random.default_rng(0)))
+    assert space.values(start)["a"] == pytest.approx(1, abs=0.12)

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 
+from urfield.errors import InputError
 from urfield.stats import hmc
 from urfield.stats.diagnostics import estimate
 from urfield.stats.energy import difference, partial_sums
@@ -84,6 +85,11 @@ def test_nan_is_rejected_and_counted():
     assert any(step.divergent and step.energy_error == np.inf for step in steps)
     assert np.all(abs(offsets) <= 0.68)
     assert offsets.std() > 0.005
+
+
+def test_a_start_that_is_not_finite_is_refused():
+    with pytest.raises(InputError, match="not finite where the chain starts"):
+        sample(Offset(cliff=-1.0))
 
 
 @pytest.fixture

@@ -62,7 +62,7 @@ class NegativeBinomial(AbstractLikelihood):
     """
 
     def parameters(self) -> dict[str, Parameter]:
-        excess = Parameter(Uniform(0, 10), typical=0.3, lowest=0.0)
+        excess = Parameter(Uniform(0, 10), typical=0.3, lowest=0.0, reaches_lowest=True)
         return {"clumping": excess, "dispersion": excess}
 
     def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:

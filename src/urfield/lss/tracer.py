@@ -13,6 +13,9 @@ from urfield.lss.likelihoods import AbstractLikelihood
 from urfield.stats.parameters import Parameter, Values
 from urfield.stats.priors import LogUniform
 
+# Where a selection fades out, smaller rates would overflow the gradient in float32.
+_FEWEST_EXPECTED = 1e-9
+
 
 class Tracer(eqx.Module):
     """A cell expects `mean_density * volume * selection * (tracer density)` galaxies.
@@ -79,5 +82,6 @@ class Tracer(eqx.Module):
         bias = self.bias.positive_density if self.likelihood.discrete else self.bias.density
         cells = bias(matter, values).ravel().at[self.observed]
         density = cells.get(mode="promise_in_bounds", unique_indices=True, indices_are_sorted=True)
-        uniform = values["mean_density"] * self.volume
-        return uniform * density, uniform
+        uniform = jnp.maximum(values["mean_density"] * self.volume, _FEWEST_EXPECTED)
+        floor = _FEWEST_EXPECTED if self.likelihood.discrete else -jnp.inf
+        return jnp.maximum(uniform * density, floor), uniform

@@ -152,9 +152,13 @@ class Run:
         warmup, parameters = self.config.sampler.warmup, self.parameters
         divergent = self.steps["divergent"][:, warmup:] > 0
         spent = [columns.get("steps/gradients", np.zeros(0)) for columns in self._columns]
+        # With every parameter held, something must still show that the field has been explored.
+        judged = parameters or {"The log density": self.steps["log_density"][:, warmup:]}
+        estimates = {name: estimate(draws) for name, draws in judged.items()}
         return Summary(
-            verdict=judge(parameters, self.probes, divergent),
-            parameters={name: estimate(draws) for name, draws in parameters.items()},
+            verdict=judge(judged, self.probes, divergent),
+            parameters=estimates if parameters else {},
+            worst_ess=float(np.min([found.ess for found in estimates.values()])),
             units=self.units,
             truth=self.config.truth.parameters(),
             chains=len(self._chains),

@@ -173,7 +173,8 @@ class ModelConfig(Section):
     redshift: float = Field(0.0, ge=0, le=1000)
     # Nearest-grid-point assignment has no gradient, so it cannot be sampled.
     kernel: Annotated[str, _one_of([name for name in KERNELS if name != "ngp"])] = "tsc"
-    particles: float = Field(1.0, ge=1, le=4)
+    # Whole numbers only: any other lattice would print a checkerboard on the density.
+    particles: int = Field(1, ge=1, le=4)
 
 
 class CatalogConfig(Section):

@@ -35,15 +35,12 @@ class Look(NamedTuple):
 
     draws: int
     ess: float
-    """The worst parameter's. NaN if one cannot be measured, and infinite if all are held."""
     target: int
     converged: bool
 
     @classmethod
     def at(cls, summary: Summary, target: int) -> "Look":
-        sizes = [found.ess for found in summary.parameters.values()]
-        worst = math.nan if any(map(math.isnan, sizes)) else min(sizes, default=math.inf)
-        return cls(summary.draws, worst, target, summary.converged)
+        return cls(summary.draws, summary.worst_ess, target, summary.converged)
 
     @property
     def enough(self) -> bool:

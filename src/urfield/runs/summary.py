@@ -12,6 +12,8 @@ from urfield.stats.diagnostics import Estimate, Verdict
 class Summary:
     verdict: Verdict
     parameters: Mapping[str, Estimate]
+    worst_ess: float
+    """The lowest bulk ESS of a parameter or, if all are held, the log density's. May be NaN."""
     units: Mapping[str, str]
     truth: Mapping[str, float]
     chains: int

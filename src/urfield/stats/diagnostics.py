@@ -13,6 +13,7 @@ LEAST_ESS = 100
 LEAST_TAIL_ESS = 50
 PROBE_RHAT = 1.1
 PROBE_SHARE = 0.99
+WORST_PROBE_RHAT = 1.3
 DIVERGENT_SHARE = 0.01
 
 Chains = NDArray[np.floating]
@@ -141,11 +142,18 @@ def _shortfalls(name: str, found: Estimate) -> list[str]:
 
 
 def _probe_shortfalls(probes: Mapping[str, Chains]) -> list[str]:
-    failed = {group: ~(rhat(chains) < PROBE_RHAT) for group, chains in probes.items()}
+    rhats = {group: rhat(chains) for group, chains in probes.items()}
+    failed = {group: ~(values < PROBE_RHAT) for group, values in rhats.items()}
     total = sum(flags.size for flags in failed.values())
     count = sum(int(flags.sum()) for flags in failed.values())
     if count <= (1 - PROBE_SHARE) * total:
-        return []
+        # The allowance is for chance, which never sets chains this far apart.
+        return [
+            f"A probe of the field ({group}) has an R-hat of {np.nanmax(values):.2f}; "
+            f"none may reach {WORST_PROBE_RHAT}."
+            for group, values in rhats.items()
+            if np.any(values >= WORST_PROBE_RHAT)
+        ]
     where = ", ".join(f"{f.sum()} of {f.size} in {group}" for group, f in failed.items() if f.any())
     return [
         f"{count} of the field's {total} probes have an R-hat of {PROBE_RHAT} or more ({where}); "

@@ -25,6 +25,8 @@ class Parameter:
     """Chains start near this value."""
     lowest: float = -math.inf
     """Priors are cut off below this, and values refused."""
+    reaches_lowest: bool = False
+    """Whether it may be held at `lowest` itself."""
     unit: str = ""
 
 
@@ -70,7 +72,9 @@ class ParameterSpace(eqx.Module):
         """A vector whose values are scattered by 3% about the typical ones."""
         values = np.asarray(self.typical) * np.exp(0.03 * random.normal(size=len(self.names)))
         near = np.array([_nearest(*pair) for pair in zip(self.priors, values, strict=True)])
-        return near + 1e-3 * random.normal(size=near.size)
+        # This parts chains that a prior moved to one place. A normal prior's unit is its sd.
+        units = [max(1, prior.sd) if isinstance(prior, Normal) else 1 for prior in self.priors]
+        return near + 1e-3 * random.normal(size=near.size) / units
 
     def log_prior(self, vector: Float[Array, " free"]) -> Array:
         """The prior's log density in the unbounded coordinates."""
@@ -87,6 +91,8 @@ def _within_support(
         raise InputError(
             f"'{name}' cannot be below {parameter.lowest:g}. Raise its value or its prior's bound."
         )
+    if setting == parameter.lowest and not parameter.reaches_lowest:
+        raise InputError(f"'{name}' must be above {parameter.lowest:g}.")
     return setting
 
 
@@ -96,5 +102,5 @@ def _nearest(prior: AbstractPrior, typical: float) -> float:
         highest = max(prior.mean, prior.low) + prior.sd
         return prior.unconstrain(float(np.clip(typical, prior.mean - prior.sd, highest)))
     if prior.low < typical < prior.high:
-        return float(np.clip(prior.unconstrain(typical), -5, 5))
+        return float(np.clip(prior.unconstrain(typical), -15, 15))
     return math.copysign(2.0, typical - prior.high)

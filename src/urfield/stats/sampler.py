@@ -17,6 +17,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from urfield.errors import InputError
 from urfield.stats.energy import Terms
 from urfield.stats.hmc import GRADIENTS_PER_STEP, State, Transition, evaluate, hmc_step
 from urfield.stats.metric import AbstractFieldMetric, JointMetric, Position
@@ -76,6 +77,11 @@ class Sampler:
     def step(self, seed: tuple[int, ...], iteration: int, chain: Chain) -> tuple[Chain, Step]:
         """One trajectory, and during warm-up one update of the tuning."""
         state, tuning = chain
+        if iteration == 0 and not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
+            raise InputError(
+                "The log density or its gradient is not finite where the chain starts. Check the "
+                "priors and held values, and any model of your own."
+            )
         random = np.random.default_rng([*seed, iteration])
         weight = jnp.asarray(self._weight(iteration), float)
         steps = max(1, round(random.uniform(0.5, 1.5) * self._mean_steps(iteration, tuning)))
@@ -111,7 +117,8 @@ class Sampler:
 
     def _mean_steps(self, iteration: int, tuning: Tuning) -> float:
         time = max(_SHORTEST_TIME, _SHARE_OF_SLOWNESS * float(tuning.slowness))
-        steps = min(time / float(tuning.step_size), self.max_gradients / GRADIENTS_PER_STEP)
+        # One step could not be jittered, and a fixed length can resonate.
+        steps = min(max(2, time / float(tuning.step_size)), self.max_gradients / GRADIENTS_PER_STEP)
         # Shorter trajectories give the tuning more updates for the same cost.
         return steps / 2 if iteration < _LEARNED * self.warmup else steps
 
