@@ -13,7 +13,10 @@ from astropy.coordinates import SkyCoord
 from astropy.table import Table, unique, vstack
 
 import urfield
-from urfield.cosmology import SPEED_OF_LIGHT
+from urfield.cosmology import SPEED_OF_LIGHT, growth
+from urfield.fields import interpolate, smooth, to_modes
+from urfield.lss.gravity import infall
+from urfield.survey import read_points
 
 SMOOTHING = 5.0
 # RA and Dec in degrees, and heliocentric redshift, from MCXC (Piffaretti et al. 2011).
@@ -44,18 +47,29 @@ def supernova_hosts(path):
     return Table(table["RA", "Dec", "zcmb", "PV"], names=["ra", "dec", "z", "PV"])
 
 
-def compare_velocities(hosts):
+def compare_velocities(label, hosts, velocity):
     sky = SkyCoord(np.array(hosts["ra"]), np.array(hosts["dec"]), unit=units.deg)
     direction = sky.cartesian.xyz.value
     terms = np.vstack([np.ones(len(hosts)), direction]).T
-    both = np.array([hosts["radial_velocity"].filled(np.nan), hosts["PV"]]).T
+    both = np.array([velocity, hosts["PV"]]).T
     ours, theirs = (both - terms @ np.linalg.lstsq(terms, both)[0]).T
     print(
-        f"{len(hosts)} hosts, less a constant and a dipole: correlation with PV "
+        f"{label} at {len(hosts)} hosts, less a constant and a dipole: correlation with PV "
         f"{np.corrcoef(ours, theirs)[0, 1]:.3f}; slope of ours on PV "
         f"{ours @ theirs / (theirs @ theirs):.2f}, and of PV on ours "
         f"{ours @ theirs / (ours @ ours):.2f}"
     )
+
+
+def linear_theory(run, hosts):
+    cosmology, grid = run.config.cosmology.build(), run.grid
+    positions = read_points(hosts, cosmology)[1]
+    # The kernel and the interpolation already blur by a variance of 5/12 of a cell squared.
+    rest = np.sqrt(SMOOTHING**2 - 5 / 12 * grid.cell[0] ** 2)
+    flow = infall(to_modes(smooth(run.field("final").mean, grid, rest)), grid)
+    velocity = np.array([interpolate(component, grid, positions) for component in flow]).T
+    radial = np.sum(velocity * positions, axis=1) / np.linalg.norm(positions, axis=1)
+    return 100 * float(growth(cosmology, 0.0).f1) * radial
 
 
 def far_white_noise(run):
@@ -75,7 +89,9 @@ def main(folder, velocities):
     found = urfield.query(run, vstack([clusters(), supernova_hosts(velocities)]), smooth=SMOOTHING)
     for name, row in zip(CLUSTERS, found, strict=False):
         print(f"{name:10} delta = {row['delta']:5.2f} +- {row['delta_sd']:.2f}")
-    compare_velocities(found[len(CLUSTERS) :])
+    hosts = found[len(CLUSTERS) :]
+    compare_velocities("Query", hosts, hosts["radial_velocity"].filled(np.nan))
+    compare_velocities("Linear theory of the mean density", hosts, linear_theory(run, hosts))
     far_white_noise(run)
 
 

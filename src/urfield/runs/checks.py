@@ -19,7 +19,7 @@ from urfield.runs.inputs import read_inputs
 from urfield.stats.hmc import evaluate
 from urfield.stats.metric import Position
 
-# What the surveys in docs/validation.md needed. A run finds its own values in warm-up.
+# Rough: a trajectory took 25 gradients in the demo and 130 on 2MRS. Warm-up finds the real one.
 _GRADIENTS_PER_ITERATION = 90
 _DRAWS_TO_CONVERGE = 500
 
