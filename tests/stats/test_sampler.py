@@ -69,8 +69,17 @@ def test_the_field_learns_to_follow_the_parameter():
     assert_exact(offsets)
     np.testing.assert_allclose(chain.tuning.response, -1 / (1 + NOISE**2), rtol=0.01)
     assert estimate(offsets).ess > 0.3 * offsets.size
-    assert np.mean([step.acceptance for step in steps[-800:]]) == pytest.approx(0.75, abs=0.15)
     assert len({step.step_size for step in steps[-800:]}) == 1, "nothing adapts after warm-up"
+
+
+class Quartic(eqx.Module):
+    def log_density(self, position, weight=1.0):
+        return partial_sums(jax.tree.map(lambda x: -(x**4) / 4, position))
+
+
+def test_the_step_size_is_tuned_to_the_target_acceptance():
+    _, _, steps = sample(Quartic())
+    assert np.mean([step.acceptance for step in steps[-800:]]) == pytest.approx(0.75, abs=0.15)
 
 
 def test_a_first_step_a_thousand_times_too_long_is_survived():

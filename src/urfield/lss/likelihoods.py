@@ -99,7 +99,7 @@ def _log_rising(counts: Array, variance: Array) -> Array:
         series = inverse / 12 - inverse**3 / 360 + inverse**5 / 1260
         return (n - 0.5 + 1 / variance) * jnp.log1p(n * variance) - n + series
 
-    return head + jnp.where(counts > summed, stirling(counts) - stirling(summed), 0)
+    return head + (stirling(jnp.maximum(counts, summed)) - stirling(summed))
 
 
 class Gaussian(AbstractLikelihood):

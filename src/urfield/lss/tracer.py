@@ -82,6 +82,5 @@ class Tracer(eqx.Module):
         bias = self.bias.positive_density if self.likelihood.discrete else self.bias.density
         cells = bias(matter, values).ravel().at[self.observed]
         density = cells.get(mode="promise_in_bounds", unique_indices=True, indices_are_sorted=True)
-        uniform = jnp.maximum(values["mean_density"] * self.volume, _FEWEST_EXPECTED)
-        floor = _FEWEST_EXPECTED if self.likelihood.discrete else -jnp.inf
-        return jnp.maximum(uniform * density, floor), uniform
+        uniform = values["mean_density"] * self.volume + _FEWEST_EXPECTED
+        return uniform * density + _FEWEST_EXPECTED, uniform

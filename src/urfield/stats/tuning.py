@@ -18,7 +18,8 @@ _PARAMETER_SPEED = 1.5
 _RESPONSE_UPDATES = 3
 _RESPONSE_INERTIA = 0.9
 _WILD_ERROR = 10.0
-_SHORTEST_STEP = 1e-8
+# A small problem would accept longer steps, but at half a period they only flip a mode's sign.
+_STEP_RANGE = (1e-8, 1.0)
 
 
 class Tuning(NamedTuple):
@@ -60,7 +61,7 @@ def tune_step_size(
         change = -min(math.log(error) / 4, 1.5)
     else:
         change = 0.6 * (math.exp(-max(error, 0.0)) - target)
-    log_step = max(math.log(tuning.step_size) + gain * change, math.log(_SHORTEST_STEP))
+    log_step = float(np.clip(math.log(tuning.step_size) + gain * change, *np.log(_STEP_RANGE)))
     mean = (1 - averaging) * float(tuning.mean_log_step) + averaging * log_step
     dtype = tuning.step_size.dtype
     return tuning._replace(
