@@ -5,7 +5,7 @@ import os
 import yaml
 
 from urfield.report import write_report
-from urfield.runs.driver import run
+from urfield.runs.analysis import run
 from urfield.runs.mocks import draw_mock
 from urfield.runs.results import Run
 from urfield.runs.starters import template

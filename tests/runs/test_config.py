@@ -10,7 +10,7 @@ import yaml
 import urfield
 from urfield import InputError
 from urfield.cosmology import eisenstein_hu_power, named_cosmology
-from urfield.runs import inputs, resources
+from urfield.runs import inputs, resources, survey_inputs
 from urfield.runs.config import as_data, as_yaml, fingerprint, load_config
 
 BOX = urfield.template("box")
@@ -77,5 +77,7 @@ def test_a_grid_that_cannot_fit_is_refused_at_once_with_a_cell_that_can(monkeypa
     assert time.process_time() - began < 5
     config["grid"]["cell"] = float(re.search(r"cell` of (\S+)", str(caught.value))[1])
     config = load_config(config)
-    surveys = [inputs._selection(t.selection) for t in config.tracers.values() if t.selection]
-    assert 4 < resources.memory_bytes(config, inputs._grid(config, surveys)[0]) / 2**30 < 16
+    surveys = [
+        survey_inputs._selection(t.selection) for t in config.tracers.values() if t.selection
+    ]
+    assert 4 < resources.memory_bytes(config, survey_inputs._grid(config, surveys)[0]) / 2**30 < 16

@@ -1,10 +1,6 @@
 """The `urfield` command. Each subcommand parses its arguments, calls one function and prints."""
 
-import json
-import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +8,9 @@ import typer
 import yaml
 
 import urfield
-from urfield.errors import InputError, Stopped
+from urfield.cli import cmb, export, theory
+from urfield.cli.terminal import ConfigFile, Folder, Json, Out, Seed, fail, show, stoppable
+from urfield.errors import InputError
 
 app = typer.Typer(
     help="Infer the Universe's initial conditions, with error bars, from a galaxy survey.",
@@ -22,40 +20,17 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML configuration.")]
-Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A run folder.")]
-Out = Annotated[Path, typer.Option("--out", "-o", metavar="DIR", help="The folder to write.")]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
-Seed = Annotated[int, typer.Option(min=0, help="Chooses the mock universe.")]
-
-
-def _show(result: Any, as_json: bool) -> None:
-    print(json.dumps(result.as_json(), indent=1, allow_nan=False) if as_json else result)
-
-
-@contextmanager
-def _stoppable() -> Iterator[None]:
-    """Ctrl-C ends the process at once, even in compiled code, unless the driver notes it."""
-    previous = signal.signal(signal.SIGINT, signal.SIG_DFL)
-    try:
-        yield
-    except Stopped as stop:
-        # Typer would take this for any KeyboardInterrupt, and drop its message and status.
-        _fail(str(stop), 128 + stop.signal_number)
-    finally:
-        signal.signal(signal.SIGINT, previous)
-
 
 @app.command()
 def demo(out: Out = Path("urfield-demo"), seed: Seed = 0) -> None:
     """Make a mock survey, infer its initial conditions and write the report."""
-    with _stoppable():
+    with stoppable():
         result = urfield.run_demo(out, seed)
     print(f"{result.summary()}\nThe report is {result.path / 'report.html'}")
 
 
 @app.command()
-def init(kind: Annotated[str, typer.Argument(help="box, survey or demo.")]) -> None:
+def init(kind: Annotated[str, typer.Argument(help="box, survey, cmb or demo.")]) -> None:
     """Print a commented configuration to start from."""
     print(urfield.template(kind), end="")
 
@@ -63,7 +38,7 @@ def init(kind: Annotated[str, typer.Argument(help="box, survey or demo.")]) -> N
 @app.command()
 def check(config: ConfigFile, as_json: Json = False) -> None:
     """Read every input and estimate the cost, without sampling."""
-    _show(urfield.check(config), as_json)
+    show(urfield.check(config), as_json)
 
 
 @app.command()
@@ -75,14 +50,14 @@ def mock(config: ConfigFile, out: Out, seed: Seed = 0) -> None:
 @app.command()
 def run(config: ConfigFile, out: Out) -> None:
     """Start a run, or carry on the one in DIR."""
-    with _stoppable():
+    with stoppable():
         print(urfield.run(config, out).summary())
 
 
 @app.command()
 def summary(folder: Folder, as_json: Json = False) -> None:
     """Print the parameters and the verdict on convergence, also while the run goes on."""
-    _show(urfield.summarize(folder), as_json)
+    show(urfield.summarize(folder), as_json)
 
 
 @app.command()
@@ -146,17 +121,17 @@ def _options(text: str) -> dict[str, Any]:
         ) from None
 
 
+app.add_typer(export.app)
+app.add_typer(theory.app)
+app.add_typer(cmb.app, name="cmb")
+
+
 def main() -> None:
     """A user's mistake exits with status 2, and a fault of the disk with 1, without a traceback."""
     try:
         app()
     except InputError as error:
-        _fail(f"Error: {error}", 2)
+        fail(f"Error: {error}", 2)
     except OSError as error:
         cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        _fail(f"Error: {cause}. What was already saved is safe; mend that and try again.", 1)
-
-
-def _fail(message: str, status: int) -> None:
-    print(message, file=sys.stderr)
-    sys.exit(status)
+        fail(f"Error: {cause}. What was already saved is safe; mend that and try again.", 1)

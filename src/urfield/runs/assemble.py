@@ -11,7 +11,8 @@ from urfield.errors import InputError, about
 from urfield.lss.preconditioner import WaveletMetric
 from urfield.runs import models
 from urfield.runs.dataset import Dataset
-from urfield.runs.schema import Config, Priors
+from urfield.runs.schema import Config
+from urfield.runs.sections import Priors
 from urfield.stats.sampler import Sampler
 
 Model = TypeVar("Model")

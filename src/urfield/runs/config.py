@@ -13,7 +13,8 @@ from pydantic import BaseModel, ValidationError
 
 from urfield.errors import InputError
 from urfield.runs.files import checksum
-from urfield.runs.schema import Config, prior_as_data
+from urfield.runs.schema import Config
+from urfield.runs.sections import prior_as_data
 from urfield.stats.priors import AbstractPrior
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config

@@ -1,72 +1,29 @@
-"""Starts or carries on a run: chains side by side, until they have enough or are told to stop."""
+"""Runs chains side by side, until they have enough or are told to stop."""
 
-import os
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
-from typing import Any
 
-import numpy as np
-
-from urfield.errors import Stopped, about
-from urfield.lss import Posterior
-from urfield.lss.observables import Probes
+from urfield.errors import Stopped
 from urfield.runs import stopping
-from urfield.runs.assemble import build_posterior, build_sampler, precision
-from urfield.runs.config import ConfigSource, load_config
-from urfield.runs.dataset import Dataset
+from urfield.runs.assemble import precision
 from urfield.runs.folder import RunFolder
-from urfield.runs.inputs import read_inputs
 from urfield.runs.progress import ProgressRows
 from urfield.runs.recorder import Recorder
-from urfield.runs.resources import require_memory, side_by_side
+from urfield.runs.resources import side_by_side
 from urfield.runs.results import Run
 from urfield.runs.schema import Config
 
 
-def run(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool = True) -> Run:
-    """Sample the configuration's posterior into the folder `out`, or carry on the run there."""
-    config = load_config(config)
-    folder = RunFolder(out)
-    folder.require_usable()
-    with precision(config):
-        # Mistakes in the input must surface before a new folder is tied to that input.
-        with about(config.source):
-            dataset = None if folder.started else read_inputs(config)
-            posterior = dataset and build_posterior(config, dataset)
-        with folder.claim(config):
-            dataset = dataset or Dataset.load(folder.data_file)
-            # The folder may have come from a larger machine.
-            require_memory(config, dataset.grid)
-            posterior = posterior or build_posterior(config, dataset)
-            probes = Probes(posterior)
-            if not folder.started:
-                folder.start(dataset, _layout(posterior, probes))
-            sampler = build_sampler(config, posterior)
-            chains = [
-                Recorder(folder.chain(number), number, posterior, probes, sampler, config.sampler)
-                for number in range(config.sampler.chains)
-            ]
-            with (
-                ProgressRows(chains, dataset.notes, shown=progress) as rows,
-                _signals() as received,
-            ):
-                _sample(config, folder, chains, rows, received)
-    return Run(out)
-
-
-def _layout(posterior: Posterior, probes: Probes) -> dict[str, Any]:
-    matter = posterior.matter
-    return {
-        "parameters": posterior.space.names,
-        "units": posterior.space.units,
-        "k": np.asarray(probes.shell_mean(matter.packing.wavenumber())).tolist(),
-        "prior_power": np.asarray(probes.power(matter, 1.0, 1.0)).tolist(),
-        "shell_modes": np.asarray(probes.shell_size).tolist(),
-    }
+def drive(
+    config: Config, folder: RunFolder, chains: list[Recorder], notes: Sequence[str], progress: bool
+) -> None:
+    """Advance the chains of a claimed folder until the run ends."""
+    with ProgressRows(chains, notes, shown=progress) as rows, _signals() as received:
+        _sample(config, folder, chains, rows, received)
 
 
 def _sample(

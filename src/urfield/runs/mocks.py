@@ -18,7 +18,8 @@ from urfield.runs.config import ConfigSource, as_data, as_yaml, load_config
 from urfield.runs.dataset import Dataset, grid_attributes
 from urfield.runs.files import write_arrays, write_text
 from urfield.runs.inputs import read_inputs
-from urfield.runs.schema import Arrays, Config
+from urfield.runs.schema import Config
+from urfield.runs.sections import Arrays
 from urfield.survey import CellCounts
 
 
