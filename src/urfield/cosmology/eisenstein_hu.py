@@ -38,6 +38,16 @@ def eisenstein_hu_power(cosmology: Cosmology, k: ArrayLike) -> Array:
     return _power(_fit(cosmology), jnp.asarray(k, float))
 
 
+def eisenstein_hu_transfer(cosmology: Cosmology, k: ArrayLike) -> Array:
+    """The matter transfer function T(k), which is 1 at k = 0, for k in h/Mpc of any shape."""
+    return _transfer_from_zero(_fit(cosmology), jnp.asarray(k, float))
+
+
+@jax.jit
+def _transfer_from_zero(fit: _Fit, k: Array) -> Array:
+    return jnp.where(k == 0, 1, _transfer(fit, jnp.where(k == 0, 1, k), jnp))
+
+
 @jax.jit
 def _power(fit: _Fit, k: Array) -> Array:
     # Masking the result alone would leave NaN in the gradient.
@@ -45,6 +55,10 @@ def _power(fit: _Fit, k: Array) -> Array:
 
 
 def _spectrum(fit: _Fit, k: Any, xp: ModuleType) -> Any:
+    return fit.amplitude * k**fit.n_s * _transfer(fit, k, xp) ** 2
+
+
+def _transfer(fit: _Fit, k: Any, xp: ModuleType) -> Any:
     q, ks = k / (13.41 * fit.k_eq), k * fit.s
 
     def pressureless(alpha: Parameter, beta: Parameter) -> Array:
@@ -59,7 +73,7 @@ def _spectrum(fit: _Fit, k: Any, xp: ModuleType) -> Any:
     phase = ks**2 / xp.cbrt(ks**3 + fit.beta_node**3)
     baryons = (pressureless(1.0, 1.0) / (1 + (ks / 5.2) ** 2) + damped) * xp.sinc(phase / math.pi)
 
-    return fit.amplitude * k**fit.n_s * (fit.f_b * baryons + (1 - fit.f_b) * cold) ** 2
+    return fit.f_b * baryons + (1 - fit.f_b) * cold
 
 
 @precomputed

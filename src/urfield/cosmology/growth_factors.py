@@ -1,5 +1,6 @@
 """First- and second-order growth of cold matter, well inside the horizon."""
 
+import math
 from types import ModuleType
 from typing import NamedTuple
 
@@ -41,6 +42,14 @@ def growth(cosmology: Cosmology, z: ArrayLike) -> Growth:
     `z` has any shape. Factors and rates are NaN outside -0.1 < z < 1e5.
     """
     return _look_up(cosmology, _solve(cosmology), jnp.asarray(z, float))
+
+
+def matter_era_growth(cosmology: Cosmology) -> Array:
+    """Today's growth factor, normalised to a in the matter era: about 0.78."""
+    log_d1_over_a = _solve(cosmology)[0].values[-1]
+    # The earliest node is on the growing mode a + (2/3) a_eq.
+    equality = cosmology.Omega_r / cosmology.Omega_m
+    return jnp.asarray((1 + 2 / 3 * equality * math.exp(NODES[-1])) * math.e**-log_d1_over_a)
 
 
 @jax.jit
