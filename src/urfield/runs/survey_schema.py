@@ -1,24 +1,90 @@
-"""The keys that describe a tracer's data and how they were selected."""
+"""The keys that describe a tracer's data and how they were selected.
 
+A key that is left out stays None, and so out of the fingerprint of a run that does not use it.
+"""
+
+import itertools
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
+    AfterValidator,
+    BeforeValidator,
     Field,
     PlainValidator,
     StrictInt,
+    TypeAdapter,
+    ValidationError,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
 from urfield.runs.sections import Pair, Section, Source
+from urfield.survey.frames import Frame
+
+_DISTANCE_ROLES = {"z", "cz", "distance"}
+_FOOTPRINTS = ("mask", "randoms", "footprint")
 
 
-class CatalogConfig(Section):
-    path: Source
-    columns: dict[str, StrictInt | str]
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _with_path(value: Any) -> Any:
+    """A bare file, list of files or table stands for a section with only a `path`."""
+    is_section = isinstance(value, Section) or (
+        isinstance(value, Mapping) and not any(hasattr(item, "shape") for item in value.values())
+    )
+    return value if is_section else {"path": value}
+
+
+def _column(value: Any) -> Any:
+    for key in _listed(value):
+        if isinstance(key, bool) or not isinstance(key, str | int):
+            raise ValueError(f"This must be a column's name, in quotes, or position, not {key!r}.")
+    return value
+
+
+class TableConfig(Section):
+    """How to read positions from a table."""
+
+    path: Any
+    columns: dict[str, Annotated[Any, PlainValidator(_column)]]
     rest_frame: Literal["heliocentric", "cmb"] | None = None
     angle_unit: Literal["deg", "rad", "hourangle"] = "deg"
+    read: dict[str, Any] = Field(default_factory=dict)
+
+
+class CatalogConfig(TableConfig):
+    path: Source
+
+
+class RandomsConfig(TableConfig):
+    path: Annotated[list[Source], BeforeValidator(_listed)] = Field(min_length=1)
+
+    @field_validator("path")
+    @classmethod
+    def _expanded(cls, given: list[Any]) -> list[Any]:
+        """A name with * stands for the files that match it."""
+        sources = []
+        for source in given:
+            is_pattern = isinstance(source, Path) and "*" in source.name
+            found = sorted(source.parent.glob(source.name)) if is_pattern else [source]
+            if not found:
+                raise ValueError(f"No file matches {source}. Check the path.")
+            sources += found
+        if twice := [source for source in sources if sources.count(source) > 1]:
+            raise ValueError(f"{twice[0]} is given twice.")
+        return sources
+
+
+class MaskConfig(Section):
+    path: Source
+    frame: Frame | None = None
+    ordering: Literal["ring", "nested"] | None = None
+    column: StrictInt | str | None = None
     read: dict[str, Any] = Field(default_factory=dict)
 
 
@@ -27,27 +93,139 @@ class RadialConfig(Section):
     density: list[float]
 
 
-def _radial(value: Any) -> str | RadialConfig:
-    if not isinstance(value, str):
-        return RadialConfig.model_validate(value)
-    if value not in ("fit", "uniform"):
+class RedshiftTableConfig(Section):
+    z: list[float]
+    density: list[float] | None = None
+    dn_dz: list[float] | None = None
+
+
+class RadialFileConfig(Section):
+    path: Source
+    columns: dict[str, StrictInt | str]
+    read: dict[str, Any] = Field(default_factory=dict)
+
+
+class SchechterConfig(Section):
+    M_star: float = Field(gt=-30, lt=-10)
+    alpha: float = Field(ge=-5, le=5)
+
+
+def _schechter(value: Any) -> str | SchechterConfig:
+    if isinstance(value, str) and value != "fit":
+        raise ValueError(f"'{value}' is neither fit nor {{M_star: ..., alpha: ...}}.")
+    return value if isinstance(value, str) else SchechterConfig.model_validate(value)
+
+
+class FluxLimitConfig(Section):
+    flux_limit: float
+    bright_limit: float | None = None
+    schechter: Annotated[str | SchechterConfig, PlainValidator(_schechter)] = "fit"
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.bright_limit is not None and self.bright_limit >= self.flux_limit:
+            raise ValueError("`bright_limit` must be a smaller magnitude than `flux_limit`.")
+        return self
+
+
+Radial = str | RadialConfig | RedshiftTableConfig | RadialFileConfig | FluxLimitConfig
+
+
+def _radial(value: Any, info: ValidationInfo) -> Radial:
+    if isinstance(value, Section):
+        value = dict(value)
+    if isinstance(value, Mapping):
+        kinds = (RadialConfig, RedshiftTableConfig, RadialFileConfig, FluxLimitConfig)
+        kind = max(kinds, key=lambda kind: len(kind.model_fields.keys() & value.keys()))
+        if kind.model_fields.keys() & value.keys():
+            return kind.model_validate(value, context=info.context)
+    elif isinstance(value, str) and value in ("fit", "uniform", "randoms"):
+        return value
+    raise ValueError(
+        f"{value!r} is none of fit, uniform, randoms, {{flux_limit: ...}}, "
+        "{path: ..., columns: ...}, {z: [...], density: [...]} or "
+        "{distance: [...], density: [...]}."
+    )
+
+
+def _bright_first(magnitudes: tuple[float, float]) -> tuple[float, float]:
+    if not -40 <= min(magnitudes) < max(magnitudes) < 0:
         raise ValueError(
-            f"'{value}' is none of fit, uniform or {{distance: [...], density: [...]}}."
+            f"{list(magnitudes)} must be two different absolute magnitudes, M - 5 log10 h, "
+            "between -40 and 0."
+        )
+    return min(magnitudes), max(magnitudes)
+
+
+Magnitudes = Annotated[Pair, AfterValidator(_bright_first)]
+
+
+def _footprint(value: Any) -> Any:
+    if isinstance(value, str):
+        raise ValueError(
+            "`estimate` needs the tracer's `catalog`."
+            if value == "estimate"
+            else f"'{value}' is not known: it takes `estimate`. A HEALPix file goes under `mask`."
         )
     return value
 
 
 class SelectionConfig(Section):
     distance: Pair
-    radial: Annotated[str | RadialConfig, PlainValidator(_radial)] = "fit"
+    radial: Annotated[Radial, PlainValidator(_radial)] = "fit"
     exclude: list[dict[str, Pair]] = Field(default_factory=list)
+    mask: Annotated[MaskConfig, BeforeValidator(_with_path)] | None = None
+    randoms: Annotated[RandomsConfig, BeforeValidator(_with_path)] | None = None
+    footprint: Annotated[CatalogConfig, BeforeValidator(_footprint)] | None = None
+    """The galaxies that show the footprint. A mock keeps them, when it drops the `catalog`."""
+    max_outside: float | None = Field(None, ge=0, le=1)
+    absolute_magnitude: Magnitudes | None = None
+    k_correction: Annotated[list[float], BeforeValidator(_listed)] | None = None
+
+    @property
+    def has_footprint(self) -> bool:
+        return any(getattr(self, key) is not None for key in _FOOTPRINTS)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(given := [key for key in _FOOTPRINTS if getattr(self, key) is not None]) > 1:
+            raise ValueError(f"{' and '.join(given)} each describe the observed sky. Keep one.")
+        if self.radial == "randoms" and not (
+            self.randoms and _DISTANCE_ROLES & set(self.randoms.columns)
+        ):
+            raise ValueError("`radial: randoms` needs `randoms` with redshifts or distances.")
+        return self
 
 
 class TracerData(Section):
     catalog: CatalogConfig | None = None
     counts: Source | None = None
     selection: SelectionConfig | None = None
+    luminosity_bins: None = None
+    """`split_tracers` has replaced a tracer that had any."""
     redshift_space: bool | None = Field(default=None, validate_default=True)
+
+    @field_validator("selection", mode="before")
+    @classmethod
+    def _like_the_catalog(cls, given: Any, info: ValidationInfo) -> Any:
+        """Spell out what the randoms and an estimated footprint take from the catalogue."""
+        if not isinstance(given, Mapping):
+            return given
+        given, catalog = dict(given), info.data.get("catalog")
+        shared = dict(catalog) if catalog else {}
+        if catalog and isinstance(given.get("footprint"), str) and given["footprint"] == "estimate":
+            given["footprint"] = catalog
+        if given.get("randoms") is not None:
+            if catalog:
+                del shared["path"]
+                shared["columns"] = {k: v for k, v in catalog.columns.items() if k != "magnitude"}
+            own = dict(_with_path(given["randoms"]))
+            given["randoms"] = shared | {k: v for k, v in own.items() if v is not None}
+            roles = given["randoms"].get("columns")
+            placed = isinstance(roles, Mapping) and _DISTANCE_ROLES & set(roles)
+            if placed and given.get("radial") is None:
+                given["radial"] = "randoms"
+        return given
 
     @field_validator("redshift_space")
     @classmethod
@@ -68,5 +246,58 @@ class TracerData(Section):
 
 
 def split_tracers(given: Any) -> Any:
-    """The `tracers` section as written, with one entry for each tracer."""
-    return given
+    """The `tracers` section as written, with one entry for each tracer.
+
+    A tracer with `luminosity_bins` becomes one for each bin, named TRACER_BIN, that differs only in
+    its `selection.absolute_magnitude`.
+    """
+    if not isinstance(given, Mapping):
+        return given
+    tracers = {}
+    for name, tracer in given.items():
+        has_bins = isinstance(tracer, Mapping) and tracer.get("luminosity_bins") is not None
+        for part, entry in (_split(name, tracer) if has_bins else {name: tracer}).items():
+            if part in tracers:
+                raise ValueError(f"A tracer and a luminosity bin are both '{part}'. Rename one.")
+            tracers[part] = entry
+    return tracers
+
+
+def _split(name: Any, tracer: Mapping[str, Any]) -> dict[str, Any]:
+    where, selection = f"{name}.luminosity_bins", tracer.get("selection")
+    if not isinstance(selection, Mapping) or tracer.get("counts") is not None:
+        raise ValueError(f"{where} needs a `selection`, and cannot split `counts`.")
+    if selection.get("absolute_magnitude") is not None:
+        raise ValueError(f"{where} sets `selection.absolute_magnitude`. Remove one of them.")
+    radial = selection.get("radial")
+    if radial is None:
+        radial = "fit" if selection.get("randoms") is None else "randoms"
+    has_limit = isinstance(radial, Mapping) and "flux_limit" in radial
+    if not has_limit and radial not in ("fit", "uniform"):
+        raise ValueError(
+            f"{where}: each bin has its own n(r), so set `selection.radial` to "
+            "{flux_limit: ...}, fit or uniform."
+        )
+    rest = {key: value for key, value in tracer.items() if key != "luminosity_bins"}
+    return {
+        f"{name}_{label}": rest | {"selection": {**selection, "absolute_magnitude": magnitudes}}
+        for label, magnitudes in _bins(where, tracer["luminosity_bins"]).items()
+    }
+
+
+def _bins(where: str, given: Any) -> dict[Any, tuple[float, float]]:
+    """Named ranges, or edges whose bins are numbered from the brightest."""
+    try:
+        if not isinstance(given, Mapping):
+            edges = sorted(TypeAdapter(list[float]).validate_python(given))
+            given = dict(enumerate(itertools.pairwise(edges), start=1))
+        bins = TypeAdapter(dict[Any, Magnitudes]).validate_python(given)
+    except ValidationError:
+        bins = {}
+    if not bins or any(a[1] > b[0] for a, b in itertools.pairwise(sorted(bins.values()))):
+        raise ValueError(
+            f"{where} must be absolute magnitudes, M - 5 log10 h: either edges, as in "
+            "[-27, -24, -20], or named ranges that do not overlap, as in "
+            "{bright: [-27, -24], faint: [-24, -20]}."
+        )
+    return bins

@@ -16,6 +16,8 @@ _GAUSS = np.array(list(itertools.product((-1, 1), repeat=3))) / np.sqrt(12)
 # cross a plane in whole sheets. This generator minimises the sum of |k|^-4 over the dual lattice,
 # which is the mean squared error for a plane cut.
 _LATTICE = (np.outer(np.arange(512), (1, 41, 57)) % 512 + 0.5) / 512 - 0.5
+# Every eighth node is a lattice too, and enough for a completeness that varies without an edge.
+_SPARSE_LATTICE = (np.outer(np.arange(64), (1, 41, 57)) % 64 + 0.5) / 64 - 0.5
 # Few enough positions at a time to stay in the processor's cache.
 _BATCH = 2**15
 
@@ -30,10 +32,16 @@ def cell_selection(selection: Selection, grid: Grid) -> NDArray[np.float64]:
         clearance = selection.clearance(centres)
         smooth = clearance > reach
         smooth[smooth] = _nearly_linear(selection, radius(centres[smooth]), reach)
-        rough = (clearance > -reach) & ~smooth
-        plane[smooth] = _mean(
-            lambda nodes: selection.profile(radius(nodes)), centres[smooth], _GAUSS * grid.cell
-        )
+        touched, mottled = clearance > -reach, np.zeros_like(smooth)
+        if selection.sky:
+            low, high = np.zeros((2, *smooth.shape))
+            low[touched], high[touched] = selection.sky.extremes(centres[touched], reach)
+            touched &= high > 0
+            smooth &= low > 0
+            mottled = smooth & (low < 0.98 * high)
+            plane[mottled] = _mean(selection.uncut, centres[mottled], _SPARSE_LATTICE * grid.cell)
+        even, rough = smooth & ~mottled, touched & ~smooth
+        plane[even] = _mean(selection.uncut, centres[even], _GAUSS * grid.cell)
         plane[rough] = _mean(selection, centres[rough], _LATTICE * grid.cell)
     return average
 

@@ -39,6 +39,8 @@ def named(table: Table, name: str) -> list[str]:
 
 def find_column(table: Table, key: str | int) -> str:
     """The exact name of the column that a name or a 0-based position stands for."""
+    if isinstance(key, list | tuple):
+        raise InputError(f"Only `weight` takes several columns. Choose one of {list(key)}.")
     names = table.colnames
     matches = [key] if isinstance(key, str) and key in names else named(table, str(key))
     if isinstance(key, str) and matches:
@@ -67,11 +69,10 @@ def stated_unit(table: Table, name: str) -> str | None:
 
 
 def numbers(
-    table: Table, name: str, unit: str, *, sexagesimal: bool = False
+    table: Table, name: str, unit: str | None, *, sexagesimal: bool = False
 ) -> NDArray[np.float64]:
-    """A column that must be in `unit`, with shape (rows,) and NaN for empty or infinite cells."""
-    stated = stated_unit(table, name)
-    if stated not in (None, unit):
+    """A column that must be in `unit`, if given. Empty or infinite cells are NaN."""
+    if unit is not None and (stated := stated_unit(table, name)) not in (None, unit):
         remedy = (
             "Set `angle_unit` to match" if unit in ("deg", "rad", "hourangle") else "Convert it"
         )
@@ -86,12 +87,14 @@ def numbers(
     filled = ~np.broadcast_to(getattr(table[name], "mask", False), cells.shape)
     values = np.full(len(cells), np.nan)
     try:
-        values[filled] = cells[filled].astype(np.float64)
+        rows = slice(None) if filled.all() else filled
+        values[rows] = cells[rows].astype(np.float64)
     except (TypeError, ValueError):
         parse = (lambda text: Angle(text, unit).value) if sexagesimal else float
         for row in np.flatnonzero(filled).tolist():
             values[row] = _parse_cell(str(cells[row : row + 1].astype(str)[0]), parse, name, row)
-    return np.where(np.isfinite(values), values, np.nan)
+    values[np.isinf(values)] = np.nan
+    return values
 
 
 def _known_spelling(unit: str) -> str | None:

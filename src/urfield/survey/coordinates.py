@@ -1,6 +1,6 @@
 """What a table's numbers mean: from angles and redshifts to comoving positions."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -15,12 +15,9 @@ from urfield.survey.frames import cmb_redshift, unit_vectors
 RestFrame = Literal["heliocentric", "cmb"]
 
 BOX_LAYOUT = ("x", "y", "z")
+_ANGLES = (("ra", "dec"), ("l", "b"))
 LAYOUTS = (
-    *(
-        (*angles, radial)
-        for angles in (("ra", "dec"), ("l", "b"))
-        for radial in ("z", "cz", "distance")
-    ),
+    *((*angles, radial) for angles in _ANGLES for radial in ("z", "cz", "distance")),
     BOX_LAYOUT,
 )
 LAYOUTS_IN_WORDS = "ra, dec or l, b, with one of z, cz and distance; or x, y, z"
@@ -30,6 +27,7 @@ _HIGHEST_REDSHIFT = 20.0
 # The units of longitude and latitude under each `angle_unit`, and each unit in degrees.
 _ANGLE_UNITS = {"deg": ("deg", "deg"), "rad": ("rad", "rad"), "hourangle": ("hourangle", "deg")}
 _DEGREES = {"deg": 1.0, "rad": 180 / np.pi, "hourangle": 15.0}
+_BATCH = 2**16
 
 
 class Located(NamedTuple):
@@ -49,12 +47,13 @@ def locate(
     cosmology: Cosmology,
     rest_frame: RestFrame | None,
     angle_unit: str,
+    default_distance: float | None = None,
 ) -> Located:
     """Place every row of the table, given the column that plays each role."""
-    layout = _layout(columns)
+    layout = _layout(columns, default_distance is not None)
     names = [find_column(table, columns[role]) for role in layout]
     if len(set(names)) < len(names):
-        raise InputError(f"{', '.join(layout)} need three different columns, not {names}.")
+        raise InputError(f"{', '.join(layout)} need different columns, not {names}.")
     if layout == BOX_LAYOUT:
         positions = np.stack([numbers(table, name, "Mpc/h") for name in names], axis=-1)
         missing = np.isnan(positions.sum(axis=-1))
@@ -62,8 +61,17 @@ def locate(
         return Located(positions, False, {"missing value": missing})
 
     longitude, latitude = _degrees(table, names[0], names[1], angle_unit)
-    directions = unit_vectors(longitude, latitude, galactic=layout[0] == "l")
-    if layout[2] == "distance":
+    missing, off_sky = np.isnan(longitude + latitude), _off_sky(longitude, latitude)
+    # In batches, and then scaled in place, so that ten million rows need little spare memory.
+    directions = np.empty((len(table), 3))
+    for start in range(0, len(table), _BATCH):
+        rows = slice(start, start + _BATCH)
+        directions[rows] = unit_vectors(longitude[rows], latitude[rows], galactic=layout[0] == "l")
+    del longitude, latitude
+    if len(layout) == 2:
+        radial = distance = np.full(len(table), default_distance, float)
+        radial_faults = {}
+    elif layout[2] == "distance":
         radial = distance = numbers(table, names[2], "Mpc/h")
         if _typical(distance) < 1 and stated_unit(table, names[2]) is None:
             raise InputError(
@@ -72,7 +80,7 @@ def locate(
             )
         radial_faults = {"distance not positive": distance <= 0}
     else:
-        radial = _redshift(table, names[2], layout[2])
+        radial = redshifts(table, names[2], layout[2])
         redshift = _in_cmb_frame(radial, directions, rest_frame)
         radial_faults = {
             "redshift not positive": redshift <= 0,
@@ -81,30 +89,23 @@ def locate(
         usable = (redshift >= 0) & (redshift <= _HIGHEST_REDSHIFT)
         distance = np.full(len(table), np.nan)
         distance[usable] = comoving_distance(cosmology, redshift[usable])
-    off_sky = _off_sky(longitude, latitude)
-    positions = directions * np.where((distance >= 0) & ~off_sky, distance, np.nan)[:, None]
-    missing = np.isnan(longitude + latitude + radial)
-    positions[missing] = np.nan
+    missing |= np.isnan(radial)
+    directions *= np.where((distance >= 0) & ~off_sky & ~missing, distance, np.nan)[:, None]
     faults = {"missing value": missing, "angle out of range": off_sky, **radial_faults}
-    return Located(positions, True, faults)
+    return Located(directions, True, faults)
 
 
-def check_roles(columns: Mapping[str, str | int]) -> None:
-    """Refuse roles that are mistyped, or that nothing would use."""
-    known = dict.fromkeys(role for layout in LAYOUTS for role in layout)
+def check_roles(columns: Iterable[str], others: Iterable[str] = ()) -> None:
+    """Refuse roles that are neither those of a position nor among `others`."""
+    known = dict.fromkeys([*(role for layout in LAYOUTS for role in layout), *others])
     for role in columns:
-        if role in ("weight", "magnitude"):
-            raise InputError(
-                f"The role '{role}' is not modelled yet: every galaxy counts once. "
-                "Remove it from `columns` to go on without it."
-            )
         if role not in known:
             raise InputError(f"'{role}' is not a role of a column. {suggestion(str(role), known)}")
 
 
-def _layout(columns: Mapping[str, str | int]) -> tuple[str, ...]:
+def _layout(columns: Mapping[str, str | int], angles_suffice: bool) -> tuple[str, ...]:
     check_roles(columns)
-    for layout in LAYOUTS:
+    for layout in (*LAYOUTS, *(_ANGLES if angles_suffice else ())):
         if set(layout) == set(columns):
             return layout
     raise InputError(f"`columns` gives {list(columns)}, but needs {LAYOUTS_IN_WORDS}.")
@@ -180,7 +181,8 @@ def _typical(values: NDArray[np.float64]) -> float:
     return float(np.median(positive)) if positive.size else np.nan
 
 
-def _redshift(table: Table, name: str, role: str) -> NDArray[np.float64]:
+def redshifts(table: Table, name: str, role: str) -> NDArray[np.float64]:
+    """The column that plays the role `z` or `cz`, as z."""
     values = numbers(table, name, "1" if role == "z" else "km/s")
     typical = _typical(values)
     if role == "z" and typical > _HIGHEST_REDSHIFT:

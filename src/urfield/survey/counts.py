@@ -1,5 +1,6 @@
 """Galaxies counted in the cells of a grid."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from urfield.fields.grid import Grid
 from urfield.survey.catalog import Catalog
 from urfield.survey.cell_average import cell_selection
 from urfield.survey.selection import Selection
+from urfield.survey.weights import completeness
 
 # As a share of the side: how far a periodic box's galaxies may stray outside it, and how much of
 # it they may leave empty once they are too many for that to be chance.
@@ -31,47 +33,71 @@ class CellCounts:
     dropped: dict[str, int]
 
 
-def count_galaxies(catalog: Catalog, grid: Grid, selection: Selection | None) -> CellCounts:
-    """Count each galaxy at its nearest grid point. Only a periodic box (no selection) wraps."""
+def count_galaxies(
+    catalog: Catalog,
+    grid: Grid,
+    selection: Selection | None,
+    average: NDArray[np.float64] | None = None,
+) -> CellCounts:
+    """Count each galaxy at its nearest grid point. Only a periodic box (no selection) wraps.
+
+    `average` is the selection's mean in each cell, if that is already known. The galaxies' weights
+    divide it, and leave the counts whole.
+    """
     if catalog.sky and selection is None:
         raise InputError(
             "A catalogue on the sky needs a `selection`, with at least its `distance`."
         )
     if not catalog.sky and selection is not None:
-        raise InputError("A catalogue in x, y, z fills a periodic box. Remove its `selection`.")
+        raise InputError(
+            "A catalogue in x, y, z fills a periodic box. Remove its `selection` or, for a survey "
+            "seen from position zero, add its `randoms`, `mask` or `footprint`."
+        )
 
     if selection is None:
         _check_fills_box(catalog.positions, grid)
         average = np.ones(grid.shape)
     else:
-        average = cell_selection(selection, grid)
+        average = cell_selection(selection, grid) if average is None else average
         catalog = _observed(catalog, grid, selection, average)
     kept = len(catalog.positions)
     if not kept:
-        reasons = ", ".join(f"{reason}: {count}" for reason, count in catalog.dropped.items())
         raise InputError(
-            f"No galaxy is left ({reasons or 'the table has no rows'}). "
+            f"No galaxy is left ({catalog.losses() or 'the table has no rows'}). "
             "Check `catalog.columns`, and that `selection.distance` is in Mpc/h."
         )
-    cells = np.ravel_multi_index(tuple(_cells(catalog, grid).T), grid.shape, mode="wrap")
+    cells = np.ravel_multi_index(tuple(_indices(catalog.positions, grid)), grid.shape, mode="wrap")
     counts = np.bincount(cells, minlength=grid.size).reshape(grid.shape)
+    if catalog.weights is not None:
+        average = average * completeness(catalog, cells, grid, average > 0)
     return CellCounts(counts, average, kept, dict(catalog.dropped))
 
 
-def _cells(catalog: Catalog, grid: Grid) -> NDArray[np.int64]:
-    """The indices (n, 3) of the nearest grid points, not wrapped."""
-    return np.floor((catalog.positions - grid.origin) / grid.cell + 0.5).astype(np.int64)
+def nearest_cells(positions: NDArray[np.float64], grid: Grid) -> NDArray[np.intp]:
+    """The flat index (n,) of the grid point nearest each position, or -1 outside the box."""
+    cells, outside = np.zeros(len(positions), np.intp), np.zeros(len(positions), bool)
+    for index, size in zip(_indices(positions, grid), grid.shape, strict=True):
+        outside |= (index < 0) | (index >= size)
+        cells = cells * size + index
+    cells[outside] = -1
+    return cells
+
+
+def _indices(positions: NDArray[np.float64], grid: Grid) -> Iterator[NDArray[np.intp]]:
+    """The indices (n,) of the nearest grid points along each axis in turn, not wrapped."""
+    for values, start, step in zip(positions.T, grid.origin, grid.cell, strict=True):
+        yield np.floor((values - start) / step + 0.5).astype(np.intp)
 
 
 def _observed(
     catalog: Catalog, grid: Grid, selection: Selection, average: NDArray[np.float64]
 ) -> Catalog:
+    """The galaxies that pass the selection's cuts, in cells where its `average` is not zero."""
     catalog = catalog.without(selection.cuts(catalog.positions))
-    cells = _cells(catalog, grid)
-    outside = np.any((cells < 0) | (cells >= grid.shape), axis=1)
+    cells = nearest_cells(catalog.positions, grid)
     # A galaxy where the model expects none would make the likelihood zero.
-    unseen = average[tuple(np.where(outside[:, None], 0, cells).T)] == 0
-    return catalog.without({"outside the box": outside, "cell with zero selection": unseen})
+    unseen = average.ravel()[cells] == 0
+    return catalog.without({"outside the box": cells < 0, "cell with zero selection": unseen})
 
 
 def _check_fills_box(positions: NDArray[np.float64], grid: Grid) -> None:

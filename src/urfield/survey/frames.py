@@ -1,7 +1,7 @@
 """Directions on the sky, and the change from the Sun's rest frame to the CMB's."""
 
 from functools import cache
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from astropy.coordinates import SkyCoord
@@ -9,15 +9,23 @@ from numpy.typing import ArrayLike, NDArray
 
 from urfield.cosmology import SPEED_OF_LIGHT
 
+Frame = Literal["equatorial", "galactic", "ecliptic"]
+
+_ASTROPY_FRAMES = {
+    "equatorial": "icrs",
+    "galactic": "galactic",
+    "ecliptic": "barycentricmeanecliptic",
+}
+
 # The Sun's motion through the CMB (Planck 2018 I): km/s, toward Galactic (l, b) in degrees.
 SOLAR_SPEED = 369.82
 SOLAR_APEX = (264.021, 48.253)
 
 
 @cache
-def _galactic_axes() -> NDArray[np.float64]:
-    """The Galactic x, y and z axes as rows of ICRS components."""
-    axes: Any = SkyCoord([0, 90, 0], [0, 0, 90], unit="deg", frame="galactic")
+def frame_axes(frame: Frame) -> NDArray[np.float64]:
+    """The frame's x, y and z axes as rows of ICRS components."""
+    axes: Any = SkyCoord([0, 90, 0], [0, 0, 90], unit="deg", frame=_ASTROPY_FRAMES[frame])
     return axes.icrs.cartesian.xyz.value.T
 
 
@@ -28,7 +36,7 @@ def unit_vectors(
     lon, lat = np.radians(longitude), np.radians(latitude)
     components = np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), np.sin(lat)
     vectors = np.stack(np.broadcast_arrays(*components), axis=-1)
-    return vectors @ _galactic_axes() if galactic else vectors
+    return vectors @ frame_axes("galactic") if galactic else vectors
 
 
 def radius(positions: NDArray[np.float64]) -> NDArray[np.float64]:

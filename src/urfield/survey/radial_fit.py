@@ -15,7 +15,7 @@ _SHELLS = 128
 # significant by itself; leaving it out turns it into a false void around the observer.
 _KNOTS = range(3, 9)
 # The power of galaxies near the peak of their spectrum, in (Mpc/h)^3.
-_CLUSTERING_POWER = 2e4
+CLUSTERING_POWER = 2e4
 # What each knot must add to the log likelihood: as much as a two-sigma detection.
 _KNOT_PRICE = 2.0
 _FEWEST_GALAXIES = 20
@@ -31,7 +31,8 @@ def fit_radial(catalog: Catalog, selection: Selection) -> RadialTable:
     """
     if not catalog.sky:
         raise InputError("`radial: fit` needs a catalogue on the sky, not a periodic box.")
-    r = radius(catalog.without(selection.cuts(catalog.positions)).positions)
+    inside = catalog.without(selection.cuts(catalog.positions))
+    r = radius(inside.positions)
     if len(r) < _FEWEST_GALAXIES:
         raise InputError(
             f"`radial: fit` needs {_FEWEST_GALAXIES} galaxies, but {len(r)} of "
@@ -39,7 +40,9 @@ def fit_radial(catalog: Catalog, selection: Selection) -> RadialTable:
             "`selection.exclude`, or give `radial` as `uniform` or as a table."
         )
     edges = np.linspace(*selection.distance, _SHELLS + 1)
-    counts = np.histogram(r, edges)[0].astype(float)
+    # Scaled to a mean of one, the weights leave the counts with about their true noise.
+    unit = 1.0 if inside.weights is None else inside.weights.mean()
+    counts = np.histogram(r, edges, weights=inside.weights)[0] / unit
     volumes = 4 * np.pi / 3 * selection.sky_fraction * np.diff(edges**3)
     if _ends_abruptly(counts, volumes) or _ends_abruptly(counts[::-1], volumes[::-1]):
         raise InputError(
@@ -51,7 +54,7 @@ def fit_radial(catalog: Catalog, selection: Selection) -> RadialTable:
     bases = [_spline_basis(knots) for knots in _KNOTS]
     fits = [_fit((basis[1:] + basis[:-1]) / 2, counts, volumes) for basis in bases]
     best = int(np.argmin([cost + _KNOT_PRICE * len(values) for cost, values in fits]))
-    return RadialTable(edges, np.exp(bases[best] @ fits[best][1]))
+    return RadialTable(edges, unit * np.exp(bases[best] @ fits[best][1]))
 
 
 def _ends_abruptly(counts: NDArray[np.float64], volumes: NDArray[np.float64]) -> bool:
@@ -59,8 +62,8 @@ def _ends_abruptly(counts: NDArray[np.float64], volumes: NDArray[np.float64]) ->
     end = np.flatnonzero(counts)[-1] + 1
     before, after = slice(max(end - 3, 0), end), slice(end, end + 3)
     density = counts[before].sum() / volumes[before].sum()
-    patches = volumes[after].sum() / _CLUSTERING_POWER
-    chance_of_none = (1 + density * _CLUSTERING_POWER) ** -patches
+    patches = volumes[after].sum() / CLUSTERING_POWER
+    chance_of_none = (1 + density * CLUSTERING_POWER) ** -patches
     return bool(chance_of_none < 1e-9)
 
 
@@ -74,10 +77,10 @@ def _fit(
     basis: NDArray[np.float64], counts: NDArray[np.float64], volumes: NDArray[np.float64]
 ) -> tuple[float, NDArray[np.float64]]:
     """The least negative log likelihood, up to a constant, and log n at the knots."""
-    patches = volumes / _CLUSTERING_POWER
+    patches = volumes / CLUSTERING_POWER
 
     def cost(values: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        log_ratio = basis @ values + np.log(_CLUSTERING_POWER)  # log(n P)
+        log_ratio = basis @ values + np.log(CLUSTERING_POWER)  # log(n P)
         log_excess = np.logaddexp(0, log_ratio)  # log(1 + n P)
         slope = (counts + patches) * np.exp(log_ratio - log_excess) - counts
         return float((counts + patches) @ log_excess - counts @ log_ratio), slope @ basis

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from urfield.errors import InputError
 from urfield.survey.frames import radius, unit_vectors
 from urfield.survey.sky import SkyRegion
+from urfield.survey.sky_map import SkyMap
 
 # The spacing in degrees of the directions that stand for the footprint.
 _SKY_STEP = 0.25
@@ -35,20 +36,26 @@ class RadialTable:
         object.__setattr__(self, "distance", tuple(r.tolist()))
         object.__setattr__(self, "density", tuple(n.tolist()))
 
+    @cached_property
+    def _rows(self) -> NDArray[np.float64]:
+        return np.array([self.distance, self.density])
+
     def __call__(self, distance: ArrayLike) -> NDArray[np.float64]:
-        return np.interp(np.asarray(distance, dtype=float), self.distance, self.density)
+        return np.interp(np.asarray(distance, dtype=float), *self._rows)
 
 
 @dataclass(frozen=True)
 class Selection:
     """A shell `distance` = (min, max) in Mpc/h around the observer, less the `exclude`d regions.
 
-    Inside, the selection follows `radial` scaled to a peak of 1, or is 1 without it.
+    Inside, the selection follows `radial` scaled to a peak of 1, or is 1 without it. It is
+    multiplied by the completeness in `sky`, if there is one.
     """
 
     distance: tuple[float, float]
     exclude: tuple[SkyRegion, ...] = ()
     radial: RadialTable | None = None
+    sky: SkyMap | None = None
 
     def __post_init__(self) -> None:
         if len(self.distance) != 2 or not 0 <= self.distance[0] < self.distance[1] < np.inf:
@@ -71,11 +78,16 @@ class Selection:
             raise InputError(f"`selection.radial` is zero from {near:g} to {far:g} Mpc/h.")
 
     def __call__(self, positions: ArrayLike) -> NDArray[np.float64]:
-        """The selection in [0, 1], with shape (...), at ICRS positions (..., 3) in Mpc/h."""
+        """The selection, with shape (...), at ICRS positions (..., 3) in Mpc/h."""
         positions = np.asarray(positions, dtype=np.float64)
         r = radius(positions)
-        observed = (r >= self.distance[0]) & (r <= self.distance[1]) & ~self._excluded(positions)
-        return np.where(observed, self.profile(r), 0.0)
+        observed = (r >= self.distance[0]) & (r <= self.distance[1]) & ~self.excluded(positions)
+        return np.where(observed, self.uncut(positions), 0.0)
+
+    def uncut(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The selection as it would be without `distance` and `exclude`."""
+        profile = self.profile(radius(positions))
+        return profile * self.sky(positions) if self.sky else profile
 
     def profile(self, distance: NDArray[np.float64]) -> NDArray[np.float64]:
         """The radial factor alone, before any cut."""
@@ -87,11 +99,11 @@ class Selection:
         return {
             "too near": r < self.distance[0],
             "too far": r > self.distance[1],
-            "excluded region": self._excluded(positions),
-        }
+            "excluded region": self.excluded(positions),
+        } | ({"outside the footprint": self.sky.outside(positions)} if self.sky else {})
 
     def clearance(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
-        """A lower bound in Mpc/h on the distance to an edge, negative outside the survey."""
+        """A lower bound in Mpc/h on the distance to `distance` or `exclude`, negative outside."""
         r = radius(positions)
         clearance = np.minimum(r - self.distance[0], self.distance[1] - r)
         for region in self.exclude:
@@ -106,10 +118,11 @@ class Selection:
 
     @property
     def sky_fraction(self) -> float:
-        """The share of the sky that is not excluded."""
+        """The share of the sky that is not excluded, weighted by its completeness."""
         return self._footprint[0]
 
-    def _excluded(self, positions: NDArray[np.float64]) -> NDArray[np.bool_]:
+    def excluded(self, positions: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Whether positions (..., 3) lie in a region of `exclude`."""
         excluded = np.zeros(positions.shape[:-1], dtype=bool)
         for region in self.exclude:
             excluded |= region.contains(positions)
@@ -123,14 +136,21 @@ class Selection:
     @cached_property
     def _footprint(self) -> tuple[float, NDArray[np.float64], NDArray[np.float64]]:
         """The sky fraction, and the extremes (3,) of each component of the observed directions."""
-        if not self.exclude:
+        if self.sky:
+            directions, shares = self.sky.outline()
+        elif self.exclude:
+            ra, dec = (np.arange(_SKY_STEP / 2, end, _SKY_STEP) for end in (360, 180))
+            directions = unit_vectors(ra[None, :], dec[:, None] - 90)
+            rings = np.sin(np.radians(dec))[:, None]
+            shares = np.broadcast_to(rings / (rings.sum() * ra.size), directions.shape[:2])
+        else:
             return 1.0, -np.ones(3), np.ones(3)
-        ra, dec = (np.arange(_SKY_STEP / 2, end, _SKY_STEP) for end in (360, 180))
-        directions = unit_vectors(ra[None, :], dec[:, None] - 90)
-        observed = ~self._excluded(directions)
+        observed = ~self.excluded(directions)
         if not observed.any():
-            raise InputError("`selection.exclude` covers the whole sky. Narrow its regions.")
-        fraction = np.average(observed.mean(axis=1), weights=np.sin(np.radians(dec)))
+            raise InputError(
+                "`selection.exclude` covers the whole sky that is observed. Narrow its regions."
+            )
+        fraction = shares[observed].sum()
         # The footprint can reach past the last direction tried, by about one step.
         directions, margin = directions[observed], np.radians(_SKY_STEP) * np.sqrt(2)
         lowest = np.maximum(directions.min(axis=0) - margin, -1)

@@ -48,6 +48,9 @@ def read_table(
         settings.setdefault("encoding", "utf-8-sig")
         if verbatim:
             settings.setdefault("converters", {"*": str})
+    elif settings["format"] == "fits":
+        # Catalogues are wide, and few of their columns are needed.
+        settings.setdefault("memmap", not verbatim)
     try:
         return Table(Table.read(str(path), **settings), copy=False)
     except UnicodeError as error:

@@ -1,0 +1,125 @@
+"""A survey beside its selection: what to look at before starting a run."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from urfield import survey
+from urfield.errors import InputError, about
+from urfield.fields import Grid
+from urfield.report.charts import BLUE, GREY, INK, ORANGE
+from urfield.runs.config import ConfigSource, load_config
+from urfield.runs.survey_inputs import read_tracers
+from urfield.runs.tracer_inputs import TracerInputs
+from urfield.survey.frames import frame_axes, unit_vectors
+from urfield.survey.shells import Shells, shells
+
+_MOST_POINTS = 20_000
+_SHELLS = 30
+
+
+def plot_survey(config: ConfigSource, out: str | os.PathLike[str] | None = None) -> Figure:
+    """A row for each tracer: its sky, n(r) against the model, and data over expectation by shell.
+
+    The last two are sums over cells, so they show what the likelihood sees. The figure is also
+    saved if `out` names a file, in the format of its suffix.
+    """
+    path = None if out is None else Path(out).expanduser()
+    if path and path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
+        raise InputError(f"{path}: name the figure with a suffix such as .png, .pdf or .svg.")
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        raise InputError(f"{path} cannot be written: give a file's name in a folder that exists.")
+    config = load_config(config)
+    with about(config.source):
+        if all(tracer.selection is None for tracer in config.tracers.values()):
+            raise InputError("A periodic box has no sky or n(r) to draw. That needs a `selection`.")
+        dataset, inputs = read_tracers(config, need_data=False)
+    figure = Figure(figsize=(14, 3.4 * len(inputs)), layout="constrained")
+    layout = figure.add_gridspec(len(inputs), 3, width_ratios=[1.7, 1, 1])
+    for row, (name, cells) in enumerate(dataset.tracers.items()):
+        tracer, grid = inputs[name], dataset.grid
+        assert tracer.geometry is not None
+        sky = figure.add_subplot(layout[row, 0], projection="mollweide")
+        _draw_sky(sky, tracer, tracer.geometry, _positions(tracer, cells, grid))
+        sky.set_title(f"{name}: {cells.kept:,} galaxies", parse_math=False)
+        found = shells(cells, grid, _SHELLS, survey.cell_selection(tracer.geometry, grid))
+        density = figure.add_subplot(layout[row, 1])
+        _draw_shells(density, figure.add_subplot(layout[row, 2], sharex=density), found)
+    if path:
+        figure.savefig(path, dpi=130)
+    return figure
+
+
+def _positions(tracer: TracerInputs, cells: survey.CellCounts, grid: Grid) -> NDArray[np.float64]:
+    """Some of the galaxies. Those known only by their cells are scattered within them."""
+    random = np.random.default_rng(0)
+    if tracer.galaxies is not None:
+        positions = tracer.galaxies.positions
+        return positions[random.permutation(len(positions))[:_MOST_POINTS]]
+    counts = np.maximum(np.nan_to_num(cells.counts), 0).ravel().astype(float)
+    if not counts.any():
+        return np.empty((0, 3))
+    chosen = random.choice(grid.size, min(abs(cells.kept), _MOST_POINTS), p=counts / counts.sum())
+    indices = np.transpose(np.unravel_index(chosen, grid.shape))
+    return (indices + random.uniform(-0.5, 0.5, indices.shape)) * grid.cell + grid.origin
+
+
+def _draw_sky(
+    axes: Any, tracer: TracerInputs, geometry: survey.Selection, positions: NDArray[np.float64]
+) -> None:
+    catalog = tracer.tracer.catalog
+    galactic = catalog is not None and "l" in catalog.columns
+    # Longitude grows to the left, as on the sky, from a middle that suits each frame.
+    middle = 0 if galactic else 180
+    x, y = np.linspace(-180, 180, 481), np.linspace(-90, 90, 241)
+    longitude, latitude = middle - (x[1:] + x[:-1]) / 2, (y[1:] + y[:-1]) / 2
+    directions = unit_vectors(longitude[None, :], latitude[:, None], galactic=galactic)
+    values = geometry(directions * np.mean(geometry.distance))
+    mesh = axes.pcolormesh(
+        np.radians(x), np.radians(y), values, cmap="gray", vmin=-1.5, vmax=1, rasterized=True
+    )
+    bar = axes.figure.colorbar(mesh, ax=axes, shrink=0.6, label="completeness")
+    bar.ax.set_ylim(0, 1)
+    px, py, pz = frame_axes("galactic" if galactic else "equatorial") @ positions.T
+    across = (np.radians(middle) - np.arctan2(py, px) + np.pi) % (2 * np.pi) - np.pi
+    axes.scatter(across, np.arctan2(pz, np.hypot(px, py)), 0.8, BLUE, lw=0, rasterized=True)
+    marks = np.arange(-120, 121, 60)
+    axes.set_xticks(np.radians(marks), [f"{(middle - mark) % 360}°" for mark in marks])
+    axes.set_yticks(np.radians([-60, -30, 0, 30, 60]))
+    axes.tick_params(labelsize=8)
+    axes.set_xlabel("Galactic l and b" if galactic else "RA and Dec")
+
+
+def _draw_shells(density: Axes, ratio: Axes, found: Shells) -> None:
+    r, has_data = found.distance, bool(found.counts.any())
+    model = found.expected / found.volume
+    density.plot(r, model if has_data else model / model.max(), color=ORANGE, label="selection")
+    ratio.fill_between(
+        r,
+        1 - found.scatter,
+        1 + found.scatter,
+        color=GREY,
+        alpha=0.25,
+        lw=0,
+        label="shot noise and clustering, roughly",
+    )
+    ratio.axhline(1, color=ORANGE)
+    if has_data:
+        noise = np.sqrt(np.abs(found.counts))
+        for axes, unit in ((density, found.volume), (ratio, found.expected)):
+            axes.errorbar(r, found.counts / unit, noise / unit, fmt=".", color=INK, label="data")
+    density.set(
+        yscale="log", ylabel="galaxies per (Mpc/h)$^3$" if has_data else "n(r) over its peak"
+    )
+    highest = np.max(found.counts / found.expected, where=found.expected > 10, initial=0)
+    ratio.set(ylim=(0, max(2, 1.1 * highest)), ylabel="data over expectation")
+    for axes in density, ratio:
+        axes.set_xlabel("comoving distance (Mpc/h)")
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.legend(frameon=False, fontsize=8)
