@@ -33,6 +33,12 @@ def test_takes_one_step_for_each_distinct_eigenvalue_on_jax_arrays_of_any_shape(
     np.testing.assert_allclose(found.x, 1 / eigenvalues, rtol=1e-5)
 
 
+def test_a_limit_on_the_error_itself_overrides_a_loose_tolerance(system):
+    matrix, b = system
+    found = conjugate_gradients(matrix.dot, b, tolerance=0.5, largest_error=1e-4)
+    assert np.linalg.norm(b - matrix @ found.x) < 1e-4
+
+
 def test_a_solved_system_takes_no_step(system):
     matrix, b = system
     assert conjugate_gradients(matrix.dot, b, start=np.linalg.solve(matrix, b))[1:3] == (True, 0)

@@ -31,6 +31,7 @@ def iterates(
     preconditioner: Operator | None = None,
     start: ArrayLike | None = None,
     tolerance: float = 1e-6,
+    largest_error: float = math.inf,
 ) -> Iterator[Solution]:
     """The starting point, then the solution after each step.
 
@@ -43,6 +44,8 @@ def iterates(
     residual = np.asarray(b, np.float64)
     x, direction = np.zeros_like(residual), apply(preconditioner, residual)
     scale = size = float(np.vdot(residual, direction))
+    if scale > 0:
+        tolerance = min(tolerance, largest_error / math.sqrt(scale))
     if start is not None and scale != 0:
         x = np.array(start, np.float64)
         residual = residual - apply(operator, x)
@@ -73,13 +76,16 @@ def conjugate_gradients(
     preconditioner: Operator | None = None,
     start: ArrayLike | None = None,
     tolerance: float = 1e-6,
+    largest_error: float = math.inf,
     max_iterations: int = 1000,
 ) -> Solution:
     """Solve `operator(x) = b` for an array of any shape; `preconditioner` approximates the inverse.
 
-    Check `converged`: the last iterate is returned either way.
+    It has converged once the relative `residual` is below `tolerance` and sqrt(r^T M r) is below
+    `largest_error`. Check `converged`: the last iterate is returned either way.
     """
-    steps = iterates(operator, b, preconditioner=preconditioner, start=start, tolerance=tolerance)
+    limits = {"tolerance": tolerance, "largest_error": largest_error}
+    steps = iterates(operator, b, preconditioner=preconditioner, start=start, **limits)
     solution = next(steps)
     while solution.iterations < max_iterations and (later := next(steps, None)):
         solution = later

@@ -1,0 +1,12 @@
+from . import harmonics as harmonics
+from . import parameters as parameters
+from .instrument import Instrument as Instrument
+from .local import LocalSimulator as LocalSimulator
+from .model import SkyModel as SkyModel
+from .parameters import Universe as Universe
+from .potential import Shells as Shells
+from .sphere import Sphere as Sphere
+from .theory import Theory as Theory
+from .wiener import WienerFilter as WienerFilter
+from .windows import gaussian_beam as gaussian_beam
+from .windows import pixel_window as pixel_window
