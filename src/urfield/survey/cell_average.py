@@ -1,5 +1,6 @@
 """The selection averaged over each cell of a grid."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable
 
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from urfield.fields.grid import Grid
 from urfield.survey.frames import radius
 from urfield.survey.selection import Selection
+from urfield.survey.sky_average import sky_average
 
 # Quadrature nodes in a unit cell centred on zero. Gauss's eight are exact for cubics.
 _GAUSS = np.array(list(itertools.product((-1, 1), repeat=3))) / np.sqrt(12)
@@ -16,8 +18,6 @@ _GAUSS = np.array(list(itertools.product((-1, 1), repeat=3))) / np.sqrt(12)
 # cross a plane in whole sheets. This generator minimises the sum of |k|^-4 over the dual lattice,
 # which is the mean squared error for a plane cut.
 _LATTICE = (np.outer(np.arange(512), (1, 41, 57)) % 512 + 0.5) / 512 - 0.5
-# Every eighth node is a lattice too, and enough for a completeness that varies without an edge.
-_SPARSE_LATTICE = (np.outer(np.arange(64), (1, 41, 57)) % 64 + 0.5) / 64 - 0.5
 # Few enough positions at a time to stay in the processor's cache.
 _BATCH = 2**15
 
@@ -27,22 +27,24 @@ def cell_selection(selection: Selection, grid: Grid) -> NDArray[np.float64]:
     reach = float(np.linalg.norm(grid.cell)) / 2
     x, y, z = grid.coordinates()
     average = np.zeros(grid.shape)
-    for plane, plane_x in zip(average, x.ravel(), strict=True):
+    bare = dataclasses.replace(selection, sky=None)
+    sky = np.broadcast_to(1.0, (2, *grid.shape))
+    if selection.sky:
+        sky = sky_average(selection.sky, grid, selection.distance[1])
+    for plane, plane_x, complete, covered in zip(average, x.ravel(), *sky, strict=True):
         centres = np.stack(np.broadcast_arrays(plane_x, y[0], z[0]), axis=-1)
         clearance = selection.clearance(centres)
-        smooth = clearance > reach
+        wanted = (clearance > -reach) & (complete != 0)
+        smooth = wanted & (clearance > reach) & ~np.isnan(complete)
         smooth[smooth] = _nearly_linear(selection, radius(centres[smooth]), reach)
-        touched, mottled = clearance > -reach, np.zeros_like(smooth)
-        if selection.sky:
-            low, high = np.zeros((2, *smooth.shape))
-            low[touched], high[touched] = selection.sky.extremes(centres[touched], reach)
-            touched &= high > 0
-            smooth &= low > 0
-            mottled = smooth & (low < 0.98 * high)
-            plane[mottled] = _mean(selection.uncut, centres[mottled], _SPARSE_LATTICE * grid.cell)
-        even, rough = smooth & ~mottled, touched & ~smooth
-        plane[even] = _mean(selection.uncut, centres[even], _GAUSS * grid.cell)
-        plane[rough] = _mean(selection, centres[rough], _LATTICE * grid.cell)
+        # The map's mean is a factor of the cell's, unless the map's edge meets another there.
+        rough, tangled = (wanted & ~smooth & mask for mask in (covered == 1, covered != 1))
+        plane[smooth] = _mean(
+            lambda nodes: selection.profile(radius(nodes)), centres[smooth], _GAUSS * grid.cell
+        )
+        plane[rough] = _mean(bare, centres[rough], _LATTICE * grid.cell)
+        plane[smooth | rough] *= complete[smooth | rough]
+        plane[tangled] = _mean(selection, centres[tangled], _LATTICE * grid.cell)
     return average
 
 

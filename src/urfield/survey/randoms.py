@@ -23,10 +23,11 @@ from urfield.survey.counts import nearest_cells
 from urfield.survey.frames import radius
 from urfield.survey.local_ratio import local_ratio
 from urfield.survey.selection import RadialTable, Selection
-from urfield.survey.sky_map import FINEST_LEVEL, SkyMap, pixels_at, resolved_level
+from urfield.survey.sky_map import FINEST_LEVEL, SkyMap, around, pixels_at, resolved_level
 from urfield.survey.tables import NO_OPTIONS, Source
 
 _FEWEST_RANDOMS = 1000
+_EDGE_CONTRAST = 0.25
 _THIN_SHELLS = 8192
 _TABLE_ROWS = 1025
 # An end of the range with no randoms is unobserved if it should have held this many.
@@ -72,11 +73,22 @@ def read_randoms(
 
 
 def sky_from_randoms(randoms: Catalog) -> SkyMap:
-    """The randoms' weights in the finest pixels that they fill, scaled to be typically one."""
+    """The randoms' weights in the finest pixels that they fill, scaled to be typically one.
+
+    Pixels along an edge are split in sixteen, or the survey would spill over it as a false void.
+    """
     pixels = pixels_at(randoms.positions, FINEST_LEVEL)
     level = resolved_level(pixels)
-    sums = np.bincount(pixels >> 2 * (FINEST_LEVEL - level), randoms.weights, 12 * 4**level)
-    return SkyMap((sums / np.median(sums[sums > 0])).astype(np.float32), sampled=True)
+    fine = min(level + 2, FINEST_LEVEL)
+    sums = np.bincount(pixels >> 2 * (FINEST_LEVEL - fine), randoms.weights, 12 * 4**fine)
+    children = sums.astype(np.float32).reshape(12 * 4**level, -1)
+    means = children.mean(axis=1)
+    occupied = np.flatnonzero(means)
+    if fine > level:
+        near = means[around(occupied, level)]
+        inner = occupied[near.min(axis=0) > _EDGE_CONTRAST * near.max(axis=0)]
+        children[inner] = means[inner, None]
+    return SkyMap(children.ravel() / np.median(means[occupied]), sampled=True)
 
 
 def radial_from_randoms(randoms: Catalog, selection: Selection) -> Selection:

@@ -82,12 +82,8 @@ class Selection:
         positions = np.asarray(positions, dtype=np.float64)
         r = radius(positions)
         observed = (r >= self.distance[0]) & (r <= self.distance[1]) & ~self.excluded(positions)
-        return np.where(observed, self.uncut(positions), 0.0)
-
-    def uncut(self, positions: NDArray[np.float64]) -> NDArray[np.float64]:
-        """The selection as it would be without `distance` and `exclude`."""
-        profile = self.profile(radius(positions))
-        return profile * self.sky(positions) if self.sky else profile
+        values = np.where(observed, self.profile(r), 0.0)
+        return values * self.sky(positions) if self.sky else values
 
     def profile(self, distance: NDArray[np.float64]) -> NDArray[np.float64]:
         """The radial factor alone, before any cut."""

@@ -1,6 +1,6 @@
 """Completeness over the sky, on HEALPix pixels (Gorski et al. 2005)."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,9 +12,6 @@ from urfield.survey.frames import Frame, frame_axes, radius
 
 # A map at level l has Nside = 2^l. Maps made from points stop at Nside 1024.
 FINEST_LEVEL = 10
-# No pixel is narrower than this many radians over Nside.
-_NARROWEST = 0.6
-_FINEST_BOUNDS = 7
 _OUTLINE_LEVEL = 8
 _POINTS_PER_PIXEL = 8
 _BATCH = 2**18
@@ -64,13 +61,12 @@ def resolved_level(pixels: NDArray[np.int64]) -> int:
 class SkyMap:
     """The completeness `values` of every pixel, in NESTED order and in the axes of `frame`.
 
-    A `sampled` map was counted from random points, so a lone empty pixel may be chance.
+    A `sampled` map was counted from random points, so a few empty pixels may be chance.
     """
 
     values: NDArray[np.floating]
     frame: Frame = "equatorial"
     sampled: bool = False
-    _bounds: dict[int, NDArray[np.floating]] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.values.shape != (12 * 4**self.level,):
@@ -94,19 +90,9 @@ class SkyMap:
         pixels = self._pixels(positions)
         outside = self.values[pixels] == 0
         if self.sampled:
-            outside[outside] = ~self.values[around(pixels[outside], self.level)].any(axis=0)
+            parents = around(pixels[outside] >> 2, self.level - 1)
+            outside[outside] = ~self.values.reshape(-1, 4)[parents].any(axis=(0, 2))
         return outside
-
-    def extremes(self, positions: NDArray[np.float64], reach: float) -> NDArray[np.floating]:
-        """Bounds (2, n), low and high, on the map within `reach` of ICRS positions (n, 3)."""
-        angle = np.arcsin(reach / np.maximum(radius(positions), reach))
-        levels = np.minimum(np.floor(np.log2(_NARROWEST / angle)), min(self.level, _FINEST_BOUNDS))
-        pixels, bounds = self._pixels(positions), np.empty((2, len(positions)))
-        for level in np.unique(levels).astype(int).tolist():
-            chosen = levels == level
-            parents = pixels[chosen] >> 2 * (self.level - level) if level >= 0 else [0]
-            bounds[:, chosen] = self._bounds_at(max(level, -1))[:, parents]
-        return bounds
 
     def outline(self) -> tuple[NDArray[np.float64], NDArray[np.floating]]:
         """ICRS directions (n, 3) of observed patches 0.23 degrees wide, and their sky shares."""
@@ -123,13 +109,3 @@ class SkyMap:
         if self.frame != "equatorial":
             positions = positions @ frame_axes(self.frame).T
         return pixels_at(positions, self.level)
-
-    def _bounds_at(self, level: int) -> NDArray[np.floating]:
-        """The extremes (2, pixels) over each pixel and its neighbours; level -1 is the sky."""
-        if level not in self._bounds:
-            size = 12 * 4**level if level >= 0 else 1
-            near = around(np.arange(size), level) if level >= 0 else [[0]]
-            children = self.values.reshape(size, -1)
-            low, high = children.min(axis=1)[near], children.max(axis=1)[near]
-            self._bounds[level] = np.stack([low.min(axis=0), high.max(axis=0)])
-        return self._bounds[level]
