@@ -48,6 +48,10 @@ class Verdict:
     def converged(self) -> bool:
         return not self.problems
 
+    def __str__(self) -> str:
+        headline = "Converged." if self.converged else "Not converged."
+        return "\n".join([headline, *(f"- {problem}" for problem in self.problems), *self.advice])
+
 
 def _measurable(chains: Chains) -> NDArray[np.bool_]:
     """Enough finite draws, and no chain that stands still."""
@@ -79,6 +83,13 @@ def estimate(chains: Chains) -> Estimate:
         bulk = array_stats.ess(chains, method="bulk")
         tail = array_stats.ess(chains, method="tail", prob=(0.05, 0.95))
     return Estimate(*np.array([mean, sd, bulk, tail, rhat(chains)], float).tolist())
+
+
+def standard_error(series: NDArray[np.floating]) -> float:
+    """The error of the mean of one autocorrelated series."""
+    spread = float(np.std(series))
+    # ArviZ takes a series of tiny numbers for a constant one.
+    return spread and spread / math.sqrt(array_stats.ess(series[None] / spread, method="mean"))
 
 
 def autocorrelation(chains: Chains) -> NDArray[np.float64]:

@@ -2,11 +2,13 @@
 
 import abc
 import math
+from typing import Any
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike
+from scipy import stats
 
 from urfield.errors import InputError
 
@@ -33,6 +35,10 @@ class AbstractPrior(eqx.Module):
     def log_density(self, free: ArrayLike) -> Array:
         """The log density of the unbounded coordinate, Jacobian included, up to a constant."""
 
+    @abc.abstractmethod
+    def distribution(self) -> Any:
+        """The normalised prior of the value itself, as a frozen `scipy.stats` distribution."""
+
 
 def _logistic_log_density(free: ArrayLike) -> Array:
     return jax.nn.log_sigmoid(free) + jax.nn.log_sigmoid(jnp.negative(free))
@@ -53,6 +59,12 @@ class Uniform(AbstractPrior):
     def log_density(self, free: ArrayLike) -> Array:
         return _logistic_log_density(free)
 
+    def distribution(self) -> Any:
+        return stats.uniform(self.low, self.high - self.low)
+
+    def __str__(self) -> str:
+        return f"uniform from {self.low:g} to {self.high:g}"
+
 
 class LogUniform(AbstractPrior):
     """Flat in the logarithm between two positive bounds."""
@@ -72,6 +84,12 @@ class LogUniform(AbstractPrior):
 
     def log_density(self, free: ArrayLike) -> Array:
         return _logistic_log_density(free)
+
+    def distribution(self) -> Any:
+        return stats.loguniform(self.low, self.high)
+
+    def __str__(self) -> str:
+        return f"log-uniform from {self.low:g} to {self.high:g}"
 
 
 class Normal(AbstractPrior):
@@ -100,3 +118,12 @@ class Normal(AbstractPrior):
     def log_density(self, free: ArrayLike) -> Array:
         jacobian = 0.0 if math.isinf(self.low) else free
         return -0.5 * ((self.constrain(free) - self.mean) / self.sd) ** 2 + jacobian
+
+    def distribution(self) -> Any:
+        if math.isinf(self.low):
+            return stats.norm(self.mean, self.sd)
+        return stats.truncnorm((self.low - self.mean) / self.sd, math.inf, self.mean, self.sd)
+
+    def __str__(self) -> str:
+        cut = "" if math.isinf(self.low) else f", above {self.low:g}"
+        return f"normal with mean {self.mean:g} and sd {self.sd:g}{cut}"
