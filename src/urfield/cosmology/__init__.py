@@ -1,4 +1,4 @@
-"""The homogeneous Universe and its linear perturbations: distances, growth and power."""
+"""The homogeneous Universe and its linear perturbations: distances, growth, power, inflation."""
 
 from urfield.cosmology.background import (
     SPEED_OF_LIGHT,
@@ -9,8 +9,10 @@ from urfield.cosmology.background import (
     redshift_at_distance,
     transverse_distance,
 )
+from urfield.cosmology.causal import CausalStructure
 from urfield.cosmology.eisenstein_hu import eisenstein_hu_power, eisenstein_hu_transfer
 from urfield.cosmology.growth_factors import Growth, growth, matter_era_growth
+from urfield.cosmology.horizons import Horizons
 from urfield.cosmology.inflation import Inflation, solve_inflation
 from urfield.cosmology.named import named_cosmology
 from urfield.cosmology.parameters import Cosmology
@@ -27,8 +29,10 @@ from urfield.cosmology.variance import sigma8
 __all__ = [
     "POTENTIALS",
     "SPEED_OF_LIGHT",
+    "CausalStructure",
     "Cosmology",
     "Growth",
+    "Horizons",
     "Inflation",
     "Potential",
     "PowerLawSpectrum",

@@ -20,7 +20,7 @@ from urfield.cosmology.precompute import precomputed
 
 SPEED_OF_LIGHT = 299_792.458  # km/s
 HUBBLE_CONSTANT = 100.0  # km/s per Mpc/h
-_HUBBLE_DISTANCE = SPEED_OF_LIGHT / HUBBLE_CONSTANT
+HUBBLE_DISTANCE = SPEED_OF_LIGHT / HUBBLE_CONSTANT
 
 
 def expansion_rate(cosmology: Cosmology, z: ArrayLike) -> Array:
@@ -69,7 +69,7 @@ def _friedmann(cosmology: Cosmology, z: Any, xp: ModuleType) -> Any:
 def _distance_history(cosmology: Cosmology, xp: ModuleType) -> History:
     def slope(x: np.ndarray) -> Array:
         z = xp.asarray(np.expm1(x))
-        return _HUBBLE_DISTANCE * (1 + z) / _friedmann(cosmology, z, xp)
+        return HUBBLE_DISTANCE * (1 + z) / _friedmann(cosmology, z, xp)
 
     ends, middles = slope(NODES), slope(NODES[1:] - STEP / 2)
     simpson = STEP / 6 * (ends[:-1] + 4 * middles + ends[1:])
@@ -88,7 +88,7 @@ def _redshift(history: History, r: Array) -> Array:
 
 @jax.jit
 def _transverse(Omega_k: Array, r: Array) -> Array:
-    y = Omega_k * (r / _HUBBLE_DISTANCE) ** 2
+    y = Omega_k * (r / HUBBLE_DISTANCE) ** 2
     # The series of sinh(sqrt y) / sqrt y is smooth through Omega_k = 0, where the square root
     # has no derivative.
     small = jnp.abs(y) < 1

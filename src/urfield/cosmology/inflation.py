@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from urfield.cosmology.inflaton import SlowRoll, Trajectory, roll
 from urfield.cosmology.mukhanov_sasaki import frozen_spectra
@@ -61,6 +62,16 @@ class Inflation:
         path = self.trajectory
         height = np.interp(-self.efolds, path.efolds, path.hubble**2 * (3 - path.epsilon))
         return PLANCK_MASS * float(height) ** 0.25
+
+    def track(self, efolds: ArrayLike) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+        """n_s and r, had the pivot crossed at other e-folds, up to 9 fewer or more."""
+        path = self.trajectory
+        log_aH = path.efolds + np.log(path.hubble)
+        here, there = (
+            np.interp(np.negative(n), path.efolds, log_aH) for n in (self.efolds, efolds)
+        )
+        k = PIVOT * np.exp(there - here)
+        return 1 + self.scalar.slope(k), self.tensor(k) / self.scalar(k)
 
     def as_json(self) -> dict[str, Any]:
         numbers = ("efolds", "n_s", "n_t", "r", "running", "A_s", "normalisation")

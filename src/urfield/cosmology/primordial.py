@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.interpolate import CubicSpline
 
-from urfield.cosmology.background import HUBBLE_CONSTANT, SPEED_OF_LIGHT
+from urfield.cosmology.background import HUBBLE_DISTANCE
 from urfield.cosmology.eisenstein_hu import eisenstein_hu_transfer
 from urfield.cosmology.growth_factors import matter_era_growth
 from urfield.cosmology.parameters import Cosmology
@@ -60,7 +60,7 @@ def linear_power(cosmology: Cosmology, primordial: PrimordialSpectrum) -> PowerT
     the tilt and the amplitude, so the cosmology's `n_s` and `sigma8` play no part.
     """
     k = WAVENUMBERS
-    poisson = 0.4 * (k * SPEED_OF_LIGHT / HUBBLE_CONSTANT) ** 2 / float(cosmology.Omega_m)
+    poisson = 0.4 * (k * HUBBLE_DISTANCE) ** 2 / float(cosmology.Omega_m)
     transfer = np.asarray(eisenstein_hu_transfer(cosmology, k), float)
     response = poisson * transfer * float(matter_era_growth(cosmology))
     return PowerTable(k, response**2 * 2 * math.pi**2 / k**3 * primordial(k * float(cosmology.h)))

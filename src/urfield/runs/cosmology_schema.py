@@ -103,7 +103,11 @@ class CosmologyConfig(Section):
                     f"{key} = {getattr(self, key):g} conflicts with {other}, which gives "
                     f"{value:{_DIGITS}}. Remove one of them."
                 )
-        rounded = {key: float(format(value, _DIGITS)) for key, value in implied.items()}
+        rounded = {
+            key: float(format(value, _DIGITS))
+            for key, value in implied.items()
+            if key not in stated
+        }
         inflation = inflation.model_copy(update={"A_s": float(format(A_s, _DIGITS))})
         return self.model_copy(update=rounded | {"inflation": inflation})
 

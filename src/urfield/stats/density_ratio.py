@@ -41,8 +41,8 @@ def savage_dickey(
     edge = prior.low if at < draws.support.min() else prior.high if at > draws.support.max() else at
     if not (draws.reach(at) and draws.reach(edge)):
         return BayesFactor(*models, lower_bound=log_prior - math.log(_most_density(draws, at)))
-    posterior = log_density_at(draws, at, prior.low, prior.high)
-    return BayesFactor(*models, log=log_prior - posterior.value, error=posterior.error)
+    log_posterior, error = log_density_at(draws, at, prior.low, prior.high)
+    return BayesFactor(*models, log=log_prior - log_posterior, error=error)
 
 
 def _most_density(draws: WeightedDraws, at: float) -> float:
