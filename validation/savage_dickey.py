@@ -44,4 +44,4 @@ for name, (posterior, prior, at) in CASES.items():
         errors = np.array([b.error for b in numbers])
         pulls = (np.array([b.log for b in numbers]) - exact) / errors
         cells = [f"{x:.2f}" for x in (errors.mean(), pulls.mean(), np.sqrt(np.mean(pulls**2)))]
-    print("", name, len(numbers), *cells, len(holds), sum(holds), "", sep=" | ", flush=True)
+    print(f"| {name}", len(numbers), *cells, len(holds), f"{sum(holds)} |", sep=" | ", flush=True)

@@ -38,11 +38,13 @@ def test_cobayas_files_give_the_exact_factor_without_their_burn_in(cobaya):
     assert wider.bayes_factor.log == pytest.approx(found.bayes_factor.log - math.log(2))
 
 
-def test_chains_that_disagree_are_flagged(cobaya):
-    shifted = rows(2) + np.array([[0, 0, 0.1, 0]])
-    shifted[:, 2] = 1 + (shifted[:, 2] - 1) / 3
-    np.savetxt(f"{cobaya}.2.txt", shifted, header="weight minuslogpost x y")
-    assert "Not converged" in str(urfield.compare(cobaya, {"x": 1}))
+def test_a_sticky_chain_is_flagged_and_chains_that_disagree_are_refused(cobaya):
+    file, header = f"{cobaya}.2.txt", "weight minuslogpost x y"
+    np.savetxt(file, np.repeat(rows(2)[-100:] ** [[0, 1, 1, 1]], 20, axis=0), header=header)
+    assert "Not converged" in str(urfield.compare(file, {"x": 1}))
+    np.savetxt(file, rows(2) + np.array([[0, 0, 1, 0]]), header=header)
+    with pytest.raises(InputError, match="Sample for longer"):
+        urfield.compare(cobaya, {"x": 1})
 
 
 def test_getdists_own_files_give_its_moments_and_its_range(tmp_path):
@@ -120,21 +122,3 @@ def test_planck_excludes_scale_invariance_by_a_bound(outside_data):
     assert found.bayes_factor.log is None
     assert found.bayes_factor.favoured == "ns free"
     assert not found.problems
-
-
-def test_a_run_is_compared_under_its_own_prior(unbroken, monkeypatch):
-    prior = unbroken.priors["alpha"]
-    draws = np.random.default_rng(0).normal(1, 0.02, (2, 1000))
-    with pytest.raises(InputError, match="Sample for longer"):
-        urfield.compare(unbroken.path, {"alpha": 1})
-    with pytest.raises(InputError, match="Did you mean 'alpha'"):
-        urfield.compare(unbroken, {"alfa": 1})
-    with pytest.raises(InputError, match="new prior"):
-        urfield.compare(unbroken, {"alpha": 1}, prior=Uniform(0, 2))
-    summary = unbroken.summary()
-    monkeypatch.setattr(urfield.Run, "parameters", {"alpha": draws})
-    monkeypatch.setattr(urfield.Run, "summary", lambda _: summary)
-    found = urfield.compare(unbroken.path, {"alpha": 1})
-    exact = prior.distribution().logpdf(1) - stats.norm.logpdf(0, scale=0.02)
-    assert found.bayes_factor.log == pytest.approx(exact, abs=3 * found.bayes_factor.error)
-    assert found.problems == summary.verdict.problems

@@ -64,7 +64,7 @@ class CausalStructure(Horizons):
         # Opposite points touch if their past light cones are as wide as the sphere's radius.
         wanted = self.conformal_time(0) - 2 * self.conformal_time(LAST_SCATTERING)
         efolds = self.inflation.trajectory.efolds
-        gained = cumulative_trapezoid(np.exp(self._log_radii[::-1]), -efolds[::-1], initial=0)
+        gained = cumulative_trapezoid(np.flip(np.exp(self._log_radii)), -efolds[::-1], initial=0)
         return float(np.interp(wanted, gained, -efolds[::-1]))
 
     def as_json(self) -> dict[str, Any]:

@@ -1,7 +1,7 @@
 """The homogeneous inflaton: its slow roll, and its exact path. Time is N = ln a."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -121,7 +121,7 @@ def _slow_roll_end(shape: _Shape, potential: Potential) -> float:
     path = start - uphill * reach * np.geomspace(1e-9, 1, 30_000)
     stopped = path[~rolling(path)]
     if stopped.size:
-        end = float(bisect(lambda phi: rolling(phi) - 0.5, start, stopped[0], xtol=1e-15))
+        end: Any = bisect(lambda phi: rolling(phi) - 0.5, start, stopped[0], xtol=1e-15)
         if abs(shape(end)[1]) > _ENDING / 2:
             return end
     elif potential.end is not None:

@@ -164,7 +164,9 @@ def _draw_hubble_radius(axes: Axes, structure: CausalStructure) -> None:
     )
     axes.set(xlim=a[[0, -1]], ylim=(radius[a < 1].min() / 10, 1e4 * today), ylabel="c / aH (Mpc/h)")
     name, efolds = structure.inflation.potential.name, structure.inflation.efolds
-    axes.set_title(f"The comoving Hubble radius ({name}, pivot at N = {efolds:g})", parse_math=False)
+    axes.set_title(
+        f"The comoving Hubble radius ({name}, pivot at N = {efolds:g})", parse_math=False
+    )
     axes.legend(loc="lower left", frameon=False, fontsize=9)
 
 

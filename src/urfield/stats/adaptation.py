@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import equinox as eqx
 import jax
 import numpy as np
-from jaxtyping import Array, PRNGKeyArray
+from jaxtyping import PRNGKeyArray
 from numpy.typing import NDArray
 
 from urfield.stats.hmc import LogDensity, State
@@ -41,12 +41,13 @@ def run_chains(
     """One chain from each row of `starts`. `covariance` is a first guess at the target's."""
 
     @eqx.filter_jit
-    def batch(kernel: AbstractKernel, state: State, key: PRNGKeyArray, rates: Array) -> Any:
+    def batch(chain: tuple[AbstractKernel, State, PRNGKeyArray], rates: NDArray) -> Any:
         def step(carry: tuple[AbstractKernel, State], row: Any) -> Any:
             kernel, state = carry
             state, outcome = kernel.step(row[0], log_density, state)
             return (kernel.adapted(outcome, row[1]), state), (state.position, *outcome[:3])
 
+        kernel, state, key = chain
         keys = jax.random.split(key, _BATCH + 1)
         (kernel, state), rows = jax.lax.scan(step, (kernel, state), (keys[1:], rates))
         return (kernel, state, keys[0]), rows
@@ -57,7 +58,7 @@ def run_chains(
         for number, chain in enumerate(chains):
             rows = []
             for some in rates.reshape(-1, _BATCH):
-                chain, row = batch(*chain, some)
+                chain, row = batch(chain, some)
                 rows.append(jax.device_get(row))
             chains[number] = chain
             records.append([np.concatenate(column)[:steps] for column in zip(*rows, strict=True)])
@@ -74,7 +75,7 @@ def run_chains(
         window = advance(steps, 1.0)
         if end < ends[-1]:
             covariance = _covariance(window.position, covariance)
-            chains = [(kernel.shaped(covariance), *rest) for kernel, *rest in chains]
+            chains = [(kernel.shaped(covariance), state, key) for kernel, state, key in chains]
     return advance(draws, 0.0)
 
 

@@ -89,7 +89,8 @@ def standard_error(series: NDArray[np.floating]) -> float:
     """The error of the mean of one autocorrelated series."""
     spread = float(np.std(series))
     # ArviZ takes a series of tiny numbers for a constant one.
-    return spread and spread / math.sqrt(array_stats.ess(series[None] / spread, method="mean"))
+    ess = np.asarray(array_stats.ess(series[None] / (spread or 1), method="mean"))
+    return spread / math.sqrt(ess)
 
 
 def autocorrelation(chains: Chains) -> NDArray[np.float64]:

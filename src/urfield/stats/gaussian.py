@@ -89,7 +89,7 @@ class Gaussian:
                 f"{response.shape} and {np.shape(noise)}."
             )
         mixing = np.block([[np.eye(size, size + len(response))], [response, np.eye(len(response))]])
-        covariance = mixing @ block_diag(self.covariance, noise) @ mixing.T
+        covariance = mixing @ np.asarray(block_diag(self.covariance, noise)) @ mixing.T
         joint = Gaussian(mixing[:, :size] @ self.mean, covariance)
         return joint.conditional(range(size, len(mixing)), data)
 

@@ -97,13 +97,12 @@ def sample(
 def _kernel(sampler: Sampler, target: Target, traceable: bool) -> AbstractKernel:
     if isinstance(sampler, Mapping):
         return _gibbs(sampler, target, traceable)
-    if not isinstance(sampler, AbstractKernel):
-        if sampler not in SAMPLERS:
-            raise InputError(f"'{sampler}' is not a sampler. {suggestion(str(sampler), SAMPLERS)}")
-        sampler = SAMPLERS[sampler]()
-    if isinstance(sampler, Hamiltonian) and not traceable:
+    if not isinstance(sampler, AbstractKernel) and str(sampler) not in SAMPLERS:
+        raise InputError(f"'{sampler}' is not a sampler. {suggestion(str(sampler), SAMPLERS)}")
+    kernel = SAMPLERS[sampler]() if isinstance(sampler, str) else sampler
+    if isinstance(kernel, Hamiltonian) and not traceable:
         raise InputError("Only a traceable density has a gradient. Use `slice` or `metropolis`.")
-    return sampler
+    return kernel
 
 
 def _gibbs(scheme: Mapping[Any, Any], target: Target, traceable: bool) -> Gibbs:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import dynesty
+import jax
 import numpy as np
 from numpy.typing import NDArray
 
@@ -40,8 +41,8 @@ def evidence(
 ) -> Evidence:
     """Z, the likelihood averaged over the priors. A number in place of a prior holds a parameter.
 
-    `log_likelihood` takes a dictionary of floats, and may be any Python. The error falls as the
-    square root of `live_points`.
+    `log_likelihood` takes a dictionary of floats, and may be any Python; JAX works in float64
+    there. The error falls as the square root of `live_points`.
     """
     free = {name: p.distribution() for name, p in priors.items() if isinstance(p, AbstractPrior)}
     held = {name: float(p) for name, p in priors.items() if not isinstance(p, AbstractPrior)}
@@ -55,7 +56,8 @@ def evidence(
 
     def at(vector: NDArray[np.float64]) -> float:
         values = dict(zip(free, vector.tolist(), strict=True)) | held
-        found = float(log_likelihood(values))
+        with jax.enable_x64(True):
+            found = float(log_likelihood(values))
         if not found < math.inf:
             raise InputError(
                 f"The log likelihood is {found} at {values}. Return -inf to exclude it."
@@ -69,7 +71,8 @@ def evidence(
         return np.array([prior.ppf(u) for prior, u in zip(free.values(), cube, strict=True)])
 
     random = np.random.default_rng(seed)
-    sampler = dynesty.NestedSampler(at, from_cube, len(free), nlive=live_points, rstate=random)
+    build: Any = dynesty.NestedSampler
+    sampler = build(at, from_cube, len(free), nlive=live_points, rstate=random)
     sampler.run_nested(print_progress=False, save_bounds=False)
     found: Any = sampler.results
     # They come in order of likelihood, which would pass for autocorrelation.

@@ -72,7 +72,7 @@ class Target:
             if prior is None:
                 vector += list(self.start[name].flat)
                 continue
-            values = self.start.get(name, prior.distribution().ppf(random.uniform(0.1, 0.9)))
+            values: Any = self.start.get(name, prior.distribution().ppf(random.uniform(0.1, 0.9)))
             if not np.all((prior.low < values) & (values < prior.high)):
                 raise InputError(f"The start of '{name}' must lie inside its prior, {prior}.")
             vector += map(prior.unconstrain, np.ravel(values))
