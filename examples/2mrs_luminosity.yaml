@@ -15,7 +15,7 @@ tracers:
     selection:
       distance: [5, 150]
       radial: {flux_limit: 11.75, schechter: fit}
-      k_correction: -2.9   # times z: the K correction and evolution in Ks
+      # No `k_correction`: without one the bright bin, which is nearly volume-limited, is flat.
       exclude:   # the Milky Way's disc and bulge
         - {b: [-5, 5]}
         - {l: [-30, 30], b: [-8, 8]}

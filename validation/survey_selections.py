@@ -100,7 +100,8 @@ def mr19(folder, path):
         "selection": {"distance": [60, 195], "radial": "uniform", "footprint": "estimate"},
     }
     config = {"cosmology": "planck2018", "grid": {"cell": 16}, "tracers": {"mr19": tracer}}
-    run = urfield.run(config | {"sampler": SAMPLER}, folder / "mr19", progress=False)
+    sampler = SAMPLER | {"draws": None, "target_ess": 100}
+    run = urfield.run(config | {"sampler": sampler}, folder / "mr19", progress=False)
     print(*run.dataset.notes, run.dataset.tracers["mr19"].dropped, run.summary(), sep="\n")
 
 

@@ -29,6 +29,18 @@ def test_the_figure_shows_the_galaxies_and_their_density(tmp_path):
     np.testing.assert_allclose(ratio.containers[0].lines[0].get_ydata(), 1, atol=0.15)
 
 
+def test_a_small_field_across_ra_zero_fills_its_panel():
+    rng = np.random.default_rng(1)
+    table = {"ra": (-8, 8), "dec": (40, 50), "distance": (100, 200)}
+    table = {role: rng.uniform(*ends, 3000) for role, ends in table.items()}
+    catalog = {"path": table, "columns": {role: role for role in table}}
+    tracer = {"catalog": catalog, "selection": {"distance": [100, 200], "footprint": "estimate"}}
+    config = {"cosmology": "planck2018", "grid": {"cell": 20}, "tracers": {"g": tracer}}
+    sky = urfield.plot_survey(config).axes[0]
+    np.testing.assert_allclose(np.degrees(sky.get_xlim()), (-9.6, 9.6), atol=0.5)
+    np.testing.assert_allclose(np.degrees(sky.get_ylim()), (39, 51), atol=0.2)
+
+
 @pytest.mark.parametrize(
     ("out", "advice"), [("a.png", "periodic box"), ("a.yaml", "suffix"), ("no/a.png", "folder")]
 )

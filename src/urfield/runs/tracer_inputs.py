@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
@@ -188,7 +189,9 @@ class TracerInputs:
                 "with `schechter: {M_star: ..., alpha: ...}`."
             )
         if radial == "fit":
-            return survey.fit_radial(self.galaxies, geometry)
+            hint = "a range of luminosity is better described by {flux_limit: ...} than by `fit`"
+            with about(hint) if config.absolute_magnitude else nullcontext():
+                return survey.fit_radial(self.galaxies, geometry)
         cuts = self._magnitude_cuts(config)
         schechter = cuts.fit(self.galaxies)
         self.notes.append(

@@ -1,5 +1,7 @@
 """A survey's footprint, estimated from its galaxies alone."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
@@ -73,5 +75,5 @@ def _within(
     queries: NDArray[np.float64], points: NDArray[np.float64], chord: float, count: int = 1
 ) -> NDArray[np.bool_]:
     """Whether `count` of the points (m, 3) lie within `chord` of each query (n, 3)."""
-    tree = KDTree(points, balanced_tree=False)
+    tree: Any = KDTree(points, balanced_tree=False)
     return np.isfinite(tree.query(queries, [count], distance_upper_bound=chord)[0]).ravel()

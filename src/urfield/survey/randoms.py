@@ -135,7 +135,7 @@ def cell_selection_from_randoms(
     cells[selection.excluded(randoms.positions)] = -1
     weights = np.ones(len(cells)) if randoms.weights is None else randoms.weights
     sums, squares = (
-        np.bincount(cells + 1, terms, grid.size + 1)[1:].reshape(grid.shape)
+        np.bincount(cells + 1, terms, grid.size + 1)[1:].reshape(grid.shape).astype(float)
         for terms in (weights, weights**2)
     )
     if not sums[average > 0].any():

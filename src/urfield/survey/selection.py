@@ -83,7 +83,9 @@ class Selection:
         r = radius(positions)
         observed = (r >= self.distance[0]) & (r <= self.distance[1]) & ~self.excluded(positions)
         values = np.where(observed, self.profile(r), 0.0)
-        return values * self.sky(positions) if self.sky else values
+        if self.sky:
+            values *= self.sky(positions)
+        return values
 
     def profile(self, distance: NDArray[np.float64]) -> NDArray[np.float64]:
         """The radial factor alone, before any cut."""

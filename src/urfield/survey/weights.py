@@ -5,6 +5,8 @@ selection by its mean weight leaves the counts whole. Their likelihood then peak
 count, and its width is the shot noise of the galaxies that were really seen.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
@@ -25,7 +27,7 @@ def completeness(
     weights = catalog.weights
     assert weights is not None
     counts, sums, inverses = (
-        np.bincount(cells, terms, grid.size).reshape(grid.shape)
+        np.bincount(cells, terms, grid.size).reshape(grid.shape).astype(float)
         for terms in (None, weights, 1 / weights)
     )
     mean = np.full(grid.shape, weights.mean())
@@ -49,7 +51,7 @@ def _on_the_sky(
     catalog: Catalog, weights: NDArray[np.float64], grid: Grid, observed: NDArray[np.bool_]
 ) -> NDArray[np.float64]:
     """The mean weight of the galaxies nearest on the sky to each observed cell."""
-    tree = KDTree(_directions(catalog.positions), balanced_tree=False)
+    tree: Any = KDTree(_directions(catalog.positions), balanced_tree=False)
     centres = _directions(np.argwhere(observed) * grid.cell + grid.origin)
     nearest = list(range(1, min(_NEIGHBOURS, len(weights)) + 1))
     batches = np.array_split(centres, 1 + len(centres) // _BATCH)

@@ -1,5 +1,5 @@
 # A galaxy survey. Lengths are comoving Mpc/h, and paths are relative to this file.
-#   urfield check survey.yaml
+#   urfield check survey.yaml --plot check.png
 #   urfield run survey.yaml -o RUN
 # To try it without data, remove `catalog`, set `radial: uniform`, and run `urfield mock`.
 
@@ -18,15 +18,23 @@ tracers:
     catalog:
       path: galaxies.fits   # FITS, HDF5, ECSV, CSV or whitespace
       # Names or 0-based positions, for `ra, dec` or `l, b` with `z`, `cz` or `distance`.
+      # Add `weight` for completeness weights (not FKP), and `magnitude` for a flux limit.
       # Infall is modelled and fingers of God are not, so give a group's members its redshift.
       columns: {ra: RA, dec: DEC, z: Z}
       # Required with z or cz: heliocentric or cmb.
       rest_frame:
     selection:
       distance: [5, 150]
-      radial: fit           # fit, uniform, or {distance: [...], density: [...]}
+      radial: fit           # or uniform; randoms; or, better than a fit when you have them:
+      # radial: {flux_limit: 11.75, schechter: fit}
+      # radial: {path: nz.txt, columns: {z: 0, density: 1}}
+      # The observed sky, from at most one of:
+      # mask: {path: completeness.fits, frame: equatorial}    # HEALPix
+      # randoms: [randoms_0.fits, randoms_1.fits]             # with `radial: randoms`
+      # footprint: estimate                                   # from the galaxies alone
       exclude:              # unobserved sky, as ranges of l and b or of ra and dec in degrees
         - {b: [-5, 5]}
+    # luminosity_bins: {bright: [-27, -24], faint: [-24, -20]}   # a tracer each; M - 5 log10 h
     bias: power_law         # or linear
     likelihood: negative_binomial   # or poisson, gaussian
     # parameters:           # a bare number holds a parameter fixed
