@@ -100,7 +100,7 @@ def mr19(folder, path):
         "selection": {"distance": [60, 195], "radial": "uniform", "footprint": "estimate"},
     }
     config = {"cosmology": "planck2018", "grid": {"cell": 16}, "tracers": {"mr19": tracer}}
-    sampler = SAMPLER | {"draws": None, "target_ess": 100}
+    sampler = SAMPLER | {"draws": 2000}
     run = urfield.run(config | {"sampler": sampler}, folder / "mr19", progress=False)
     print(*run.dataset.notes, run.dataset.tracers["mr19"].dropped, run.summary(), sep="\n")
 
