@@ -41,9 +41,6 @@ def test_a_small_field_across_ra_zero_fills_its_panel():
     np.testing.assert_allclose(np.degrees(sky.get_ylim()), (39, 51), atol=0.2)
 
 
-@pytest.mark.parametrize(
-    ("out", "advice"), [("a.png", "periodic box"), ("a.yaml", "suffix"), ("no/a.png", "folder")]
-)
-def test_refusals(tmp_path, out, advice):
-    with pytest.raises(urfield.InputError, match=advice):
-        urfield.plot_survey(yaml.safe_load(urfield.template("box")), tmp_path / out)
+def test_a_periodic_box_is_refused():
+    with pytest.raises(urfield.InputError, match="periodic box"):
+        urfield.plot_survey(yaml.safe_load(urfield.template("box")))

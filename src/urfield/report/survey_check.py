@@ -1,11 +1,9 @@
 """A survey beside its selection: what to look at before starting a run."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 from matplotlib.gridspec import SubplotSpec
 from matplotlib.ticker import MaxNLocator
@@ -15,6 +13,7 @@ from urfield import survey
 from urfield.errors import InputError, about
 from urfield.fields import Grid
 from urfield.report.charts import BLUE, GREY, INK, ORANGE
+from urfield.report.figure_files import save_figure
 from urfield.runs.config import ConfigSource, load_config
 from urfield.runs.survey_inputs import read_tracers
 from urfield.runs.tracer_inputs import TracerInputs
@@ -26,17 +25,12 @@ _SHELLS = 30
 _SMALL_SKY = 0.03
 
 
-def plot_survey(config: ConfigSource, out: str | os.PathLike[str] | None = None) -> Figure:
+def plot_survey(config: ConfigSource, path: str | os.PathLike[str] | None = None) -> Figure:
     """A row for each tracer: its sky, n(r) against the model, and data over expectation by shell.
 
     The last two are sums over cells, so they show what the likelihood sees. The figure is also
-    saved if `out` names a file, in the format of its suffix.
+    saved if there is a `path`, in the format of its suffix.
     """
-    path = None if out is None else Path(out).expanduser()
-    if path and path.suffix[1:].lower() not in FigureCanvasBase.get_supported_filetypes():
-        raise InputError(f"{path}: name the figure with a suffix such as .png, .pdf or .svg.")
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        raise InputError(f"{path} cannot be written: give a file's name in a folder that exists.")
     config = load_config(config)
     with about(config.source):
         if all(tracer.selection is None for tracer in config.tracers.values()):
@@ -52,9 +46,7 @@ def plot_survey(config: ConfigSource, out: str | os.PathLike[str] | None = None)
         found = shells(cells, grid, _SHELLS, survey.cell_selection(tracer.geometry, grid))
         density = figure.add_subplot(layout[row, 1])
         _draw_shells(density, figure.add_subplot(layout[row, 2], sharex=density), found)
-    if path:
-        figure.savefig(path, dpi=130)
-    return figure
+    return save_figure(figure, path)
 
 
 def _positions(tracer: TracerInputs, cells: survey.CellCounts, grid: Grid) -> NDArray[np.float64]:
