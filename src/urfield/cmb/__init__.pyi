@@ -1,5 +1,6 @@
 from . import harmonics as harmonics
 from . import parameters as parameters
+from .gibbs import SpectrumSampler as SpectrumSampler
 from .instrument import Instrument as Instrument
 from .local import LocalSimulator as LocalSimulator
 from .model import SkyModel as SkyModel

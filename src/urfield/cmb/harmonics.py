@@ -73,6 +73,11 @@ def root(covariances: NDArray) -> NDArray[np.float64]:
     return (vectors * np.sqrt(np.maximum(values, 0))[..., None, :]) @ vectors.mT
 
 
+def reciprocal(variances: NDArray[np.float64]) -> NDArray[np.float64]:
+    """One over each variance, and zero for the modes that have none."""
+    return np.divide(1, variances, np.zeros_like(variances), where=variances > 0)
+
+
 def inverse(covariances: NDArray) -> NDArray[np.float64]:
     """The inverses of a stack of covariances, leaving out the fields that have no variance."""
     absent = np.einsum("...ii->...i", covariances)[..., None] <= 0

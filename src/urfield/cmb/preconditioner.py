@@ -79,8 +79,7 @@ class Preconditioner:
 
 def _variances(spectra: NDArray[np.float64]) -> NDArray[np.float64]:
     """Each field's variance given the others, of shape (rows, l)."""
-    precision = np.einsum("lii->il", harmonics.inverse(spectra))
-    return np.divide(1, precision, np.zeros_like(precision), where=precision > 0)
+    return harmonics.reciprocal(np.einsum("lii->il", harmonics.inverse(spectra)))
 
 
 def _spot(lmax: int, shape: float, spin: int) -> NDArray[np.float64]:

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import equinox as eqx
 import numpy as np
@@ -14,10 +14,11 @@ from pydantic import BaseModel, ValidationError
 from urfield.errors import InputError
 from urfield.runs.files import checksum
 from urfield.runs.schema import Config
-from urfield.runs.sections import prior_as_data
+from urfield.runs.sections import Document, prior_as_data
 from urfield.stats.priors import AbstractPrior
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
@@ -51,8 +52,19 @@ def load_config(source: ConfigSource, *, stored: bool = False) -> Config:
 
     `stored` admits the descriptions that a run folder keeps of models that came from Python.
     """
-    if isinstance(source, Config):
+    return load_document(Config, source, stored=stored)
+
+
+def load_document(
+    schema: type[Schema],
+    source: str | os.PathLike[str] | Mapping[str, Any] | Schema,
+    *,
+    stored: bool = False,
+) -> Schema:
+    """As `load_config`, for a configuration of any kind."""
+    if isinstance(source, schema):
         return source
+    assert not isinstance(source, BaseModel)
     if isinstance(source, Mapping):
         given, folder, where = source, Path(), "The configuration"
     else:
@@ -60,7 +72,7 @@ def load_config(source: ConfigSource, *, stored: bool = False) -> Config:
         given, folder, where = _read_yaml(path), path.parent, str(source)
     try:
         context = {"folder": folder, "stored": stored, "source": where}
-        return Config.model_validate(given, context=context)
+        return schema.model_validate(given, context=context)
     except ValidationError as error:
         faults = dict(reversed([_describe(fault) for fault in error.errors()]))
         lines = [f"{key}: {text}" if key else text for key, text in reversed(faults.items())]
@@ -85,7 +97,7 @@ def _read_yaml(path: Path) -> Mapping[str, Any]:
     except ValueError as error:
         raise InputError(f"{path}: a value cannot be read ({error}). Put it in quotes.") from None
     if not isinstance(given, Mapping):
-        raise InputError(f"{path}: this is not a configuration. `urfield init survey` prints one.")
+        raise InputError(f"{path}: this is not a configuration. `urfield init` prints one.")
     return given
 
 
@@ -131,11 +143,11 @@ def as_yaml(data: Any) -> str:
     )
 
 
-def fingerprint(config: Config) -> dict[str, Any]:
+def fingerprint(config: Config | Document) -> dict[str, Any]:
     """By dotted key, all that decides a run's draws, with checksums in place of paths."""
     data = as_data(config, lambda path: f"sha256 {checksum(path)}")
     for stop in ("draws", "target_ess"):
-        data["sampler"].pop(stop, None)
+        data.get("sampler", {}).pop(stop, None)
     return _flat(data, "")
 
 

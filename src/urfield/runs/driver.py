@@ -11,55 +11,62 @@ from urfield.errors import Stopped
 from urfield.runs import stopping
 from urfield.runs.assemble import precision
 from urfield.runs.folder import RunFolder
+from urfield.runs.plan import Chain, Plan
 from urfield.runs.progress import ProgressRows
 from urfield.runs.recorder import Recorder
 from urfield.runs.resources import side_by_side
 from urfield.runs.results import Run
 from urfield.runs.schema import Config
+from urfield.runs.summary import Summary
 
 
 def drive(
     config: Config, folder: RunFolder, chains: list[Recorder], notes: Sequence[str], progress: bool
 ) -> None:
-    """Advance the chains of a claimed folder until the run ends."""
-    with ProgressRows(chains, notes, shown=progress) as rows, _signals() as received:
-        _sample(config, folder, chains, rows, received)
+    """Advance the chains of a survey or a box, in a claimed folder, until the run ends."""
+
+    def advance(chain: Recorder) -> None:
+        with precision(config):
+            chain.advance()
+
+    def gradients_until(chain: Recorder, end: int) -> float:
+        return chain.sampler.planned_gradients(range(chain.iteration, end), chain.chain.tuning)
+
+    def summary() -> Summary:
+        return Run(folder.path).summary()
+
+    plan = Plan(config.sampler, side_by_side(config), advance, gradients_until, summary)
+    drive_chains(plan, chains, notes, progress)
 
 
-def _sample(
-    config: Config,
-    folder: RunFolder,
-    chains: list[Recorder],
-    rows: ProgressRows,
-    received: list[int],
-) -> None:
-    options, look = config.sampler, None
+def drive_chains(plan: Plan, chains: Sequence[Chain], notes: Sequence[str], progress: bool) -> None:
+    """Advance chains of any kind, in a claimed folder, until the run ends."""
+    with ProgressRows(plan, chains, notes, shown=progress) as rows, _signals() as received:
+        _sample(plan, chains, rows, received)
+
+
+def _sample(plan: Plan, chains: Sequence[Chain], rows: ProgressRows, received: list[int]) -> None:
+    options, look = plan.limits, None
     target = stopping.target_ess(options)
     ahead = stopping.lengths(options, max(chain.draws for chain in chains))
     while ahead and not (look and look.enough):
         rows.aim(ahead, look)
-        _advance(config, chains, options.warmup + ahead.pop(0), rows, received)
+        _advance(plan, chains, options.warmup + ahead.pop(0), rows, received)
         if target and ahead:
-            look = stopping.Look.at(Run(folder.path).summary(), target)
+            look = stopping.Look.at(plan.summary(), target)
     rows.finish()
 
 
 def _advance(
-    config: Config, chains: list[Recorder], end: int, rows: ProgressRows, received: list[int]
+    plan: Plan, chains: Sequence[Chain], end: int, rows: ProgressRows, received: list[int]
 ) -> None:
     """Bring every chain to iteration `end`. Each free core steps the chain that is furthest behind.
 
     Only this thread writes, and never for a chain in mid-step. So an error or a second Ctrl-C can
     leave at once: a step that it abandons will touch no file.
     """
-
-    def step(chain: Recorder) -> None:
-        with precision(config):
-            chain.advance()
-
-    workers = side_by_side(config)
-    pool = ThreadPoolExecutor(workers, "chain")
-    resting, working = list(chains), dict[Future[None], Recorder]()
+    pool = ThreadPoolExecutor(plan.workers, "chain")
+    resting, working = list(chains), dict[Future[None], Chain]()
     seconds, clock = max(chain.seconds for chain in chains), time.monotonic()
     stopped = False
     try:
@@ -70,12 +77,12 @@ def _advance(
             for chain in sorted(resting, key=lambda chain: chain.iteration):
                 if stopped or chain.iteration >= end:
                     chain.save()
-                elif len(working) < workers:
+                elif len(working) < plan.workers:
                     resting.remove(chain)
-                    working[pool.submit(step, chain)] = chain
+                    working[pool.submit(plan.advance, chain)] = chain
             if not working:
                 break
-            sampling = any(chain.iteration >= config.sampler.warmup for chain in chains)
+            sampling = any(chain.iteration >= plan.limits.warmup for chain in chains)
             done = wait(working, timeout=0.2, return_when=FIRST_COMPLETED).done
             now = time.monotonic()
             seconds, clock = seconds + sampling * (now - clock), now

@@ -21,14 +21,23 @@ from urfield.runs.config import as_data, as_yaml, fingerprint, load_config
 from urfield.runs.dataset import Dataset
 from urfield.runs.files import PARTIAL, open_arrays, write_arrays, write_text
 from urfield.runs.schema import Config
+from urfield.runs.sections import Document
 
 FORMAT_VERSION = 1
 _MANIFEST, _LOCK = "run.json", ".lock"
+_GALAXIES = "run"
+
+
+def folder_kind(path: str | os.PathLike[str]) -> str:
+    """The command that wrote a folder: `run`, or one such as `cmb spectrum`."""
+    return RunFolder(path).any_manifest().get("kind", _GALAXIES)
 
 
 class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+    """The folder of the command `kind`. That of another command is refused."""
+
+    def __init__(self, path: str | os.PathLike[str], kind: str = _GALAXIES) -> None:
+        self.path, self.kind = Path(path).expanduser(), kind
         self.config_file = self.path / "config.yaml"
         self.data_file = self.path / "data.h5"
         self.layout_file = self.path / "layout.json"
@@ -46,7 +55,7 @@ class RunFolder:
             self.manifest()
 
     @contextmanager
-    def claim(self, config: Config) -> Iterator[None]:
+    def claim(self, config: Config | Document) -> Iterator[None]:
         """Hold the folder, as its only writer, for a new run or for more of the same run."""
         self.require_usable()
         with about(config.source):
@@ -66,6 +75,7 @@ class RunFolder:
                 manifest = {
                     "format": FORMAT_VERSION,
                     "urfield": version("urfield"),
+                    "kind": self.kind,
                     "inputs": wanted,
                 }
                 write_text(self.path / _MANIFEST, json.dumps(manifest, indent=1))
@@ -84,15 +94,25 @@ class RunFolder:
             if found.get(key) != wanted.get(key)
         ]
         if changes:
+            free = "Only `sampler.draws` and `sampler.target_ess` may change. "
             raise InputError(
-                f"{self.path} holds a different run: {'; '.join(changes)}. Only `sampler.draws` "
-                "and `sampler.target_ess` may change. Undo that, or give a new folder."
+                f"{self.path} holds a different run: {'; '.join(changes)}. "
+                f"{free if 'sampler.chains' in wanted else ''}Undo that, or give a new folder."
             )
 
     def manifest(self) -> dict[str, Any]:
+        manifest = self.any_manifest()
+        if (found := manifest.get("kind", _GALAXIES)) != self.kind:
+            raise InputError(
+                f"{self.path} was written by `urfield {found}`, and this needs a folder of "
+                f"`urfield {self.kind}`. Give another folder."
+            )
+        return manifest
+
+    def any_manifest(self) -> dict[str, Any]:
         if not (self.path / _MANIFEST).is_file():
             raise InputError(
-                f"{self.path} holds no run. Give the folder that `urfield run -o` wrote."
+                f"{self.path} holds no run. Give the folder that `urfield {self.kind} -o` wrote."
             )
         manifest = _read_json(self.path / _MANIFEST)
         if not isinstance(manifest, dict) or not {"format", "urfield"} <= manifest.keys():
@@ -113,6 +133,9 @@ class RunFolder:
 
     def start(self, dataset: Dataset, layout: Mapping[str, Any]) -> None:
         dataset.save(self.data_file)
+        self.write_layout(layout)
+
+    def write_layout(self, layout: Mapping[str, Any]) -> None:
         write_text(self.layout_file, json.dumps(layout, indent=1))
 
     def config(self) -> Config:
@@ -140,7 +163,7 @@ class ChainFolder:
         self.path = path
         self.checkpoint_file = path / "checkpoint.h5"
         self._remedy = (
-            f"Restore it from a copy, or delete {path}: `urfield run` then draws that chain again."
+            f"Restore it from a copy, or delete {path}: the run then draws that chain again."
         )
 
     def _segment_file(self, first: int) -> Path:

@@ -11,14 +11,17 @@ import numpy as np
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
-from urfield.runs.recorder import Recorder
+from urfield.runs.plan import Chain, Plan
 from urfield.runs.stopping import Look
 
 _LOG_SECONDS = 30.0
 
 
 class ProgressRows:
-    def __init__(self, chains: Sequence[Recorder], notes: Sequence[str], *, shown: bool) -> None:
+    def __init__(
+        self, plan: Plan, chains: Sequence[Chain], notes: Sequence[str], *, shown: bool
+    ) -> None:
+        self._plan = plan
         self._console = Console(stderr=True, quiet=not shown, markup=False, highlight=False)
         self._live = shown and (self._console.is_interactive or self._console.is_jupyter)
         self._display = Progress(
@@ -72,7 +75,7 @@ class ProgressRows:
         for chain in self._tasks:
             self._redraw(chain)
 
-    def update(self, chain: Recorder) -> None:
+    def update(self, chain: Chain) -> None:
         """The chain has taken a step."""
         assert chain.latest is not None
         now = time.monotonic()
@@ -93,8 +96,8 @@ class ProgressRows:
         self._close()
         self._console.print("Stopping after this step. Ctrl-C again quits without waiting for it.")
 
-    def _redraw(self, chain: Recorder) -> None:
-        end = chain.sampler.warmup + self._draws
+    def _redraw(self, chain: Chain) -> None:
+        end = self._plan.limits.warmup + self._draws
         self._display.update(
             self._tasks[chain],
             total=end,
@@ -102,11 +105,11 @@ class ProgressRows:
             status=self._status(chain, end),
         )
 
-    def _status(self, chain: Recorder, end: int) -> str:
+    def _status(self, chain: Chain, end: int) -> str:
         if chain.draws:
             place = f"draw {chain.draws}/{self._sign}{self._draws}"
         else:
-            place = f"warm-up {chain.iteration}/{chain.sampler.warmup}"
+            place = f"warm-up {chain.iteration}/{self._plan.limits.warmup}"
         if not self._recent[chain]:
             return f"{place:<16} {'compiling' if chain.iteration < end else ''}"
         times, gradients, acceptances = np.transpose(self._recent[chain])
@@ -115,5 +118,5 @@ class ProgressRows:
             return status
         # The median passes over the steps that had to compile, or to wait for a look.
         pace = np.median(np.diff(times) / gradients[1:])
-        planned = chain.sampler.planned_gradients(range(chain.iteration, end), chain.chain.tuning)
+        planned = self._plan.gradients_until(chain, end)
         return f"{status}  {self._sign}{timedelta(seconds=math.ceil(pace * planned))} left"

@@ -14,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     PlainValidator,
+    PrivateAttr,
     ValidationInfo,
     model_validator,
 )
@@ -22,6 +23,7 @@ from urfield.errors import suggestion
 from urfield.stats.priors import AbstractPrior, LogUniform, Normal, Uniform
 
 _PRIORS = {"uniform": Uniform, "log_uniform": LogUniform, "normal": Normal}
+_SWITCHES = (bool, bool | None)
 
 
 def _beside_file(path: Path, info: ValidationInfo) -> Path:
@@ -124,7 +126,21 @@ class Section(BaseModel):
         for key in given:
             if key not in cls.model_fields:
                 raise ValueError(f"Unknown key '{key}'. {suggestion(str(key), cls.model_fields)}")
-            if isinstance(given[key], bool) and cls.model_fields[key].annotation != bool | None:
+            if isinstance(given[key], bool) and cls.model_fields[key].annotation not in _SWITCHES:
                 raise ValueError(f"'{key}' is not a switch: it takes no true, false, yes or no.")
         # A key with nothing under it, as when its lines are commented out, keeps its default.
         return {key: value for key, value in given.items() if value is not None}
+
+
+class Document(Section):
+    """A whole configuration."""
+
+    _source: str = PrivateAttr("The configuration")
+
+    def model_post_init(self, context: Any) -> None:
+        self._source = (context or {}).get("source", self._source)
+
+    @property
+    def source(self) -> str:
+        """What messages call it: its file, if it has one."""
+        return self._source

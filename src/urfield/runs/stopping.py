@@ -1,9 +1,8 @@
 """When a run has enough draws, and how many it is likely to need."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from urfield.runs.schema import SamplerConfig
 from urfield.runs.summary import Summary
 from urfield.stats.diagnostics import LEAST_ESS
 
@@ -12,14 +11,27 @@ from urfield.stats.diagnostics import LEAST_ESS
 _FIRST_LOOK, _LOOK_GROWTH, _MOST_DRAWS_PER_ESS = 100, 1.2, 100
 
 
-def target_ess(options: SamplerConfig) -> int | None:
+class Limits(Protocol):
+    """What a `sampler` section says of a run's length."""
+
+    @property
+    def chains(self) -> int: ...
+    @property
+    def warmup(self) -> int: ...
+    @property
+    def draws(self) -> int | None: ...
+    @property
+    def target_ess(self) -> int | None: ...
+
+
+def target_ess(options: Limits) -> int | None:
     """The ESS that ends the run, which is never less than the verdict asks for."""
     if options.draws and not options.target_ess:
         return None
     return max(options.target_ess or 0, LEAST_ESS)
 
 
-def lengths(options: SamplerConfig, reached: int) -> list[int]:
+def lengths(options: Limits, reached: int) -> list[int]:
     """The draws in each chain at which to stop and look, from `reached` to the run's limit."""
     target = target_ess(options)
     last = options.draws or math.ceil(_MOST_DRAWS_PER_ESS * (target or 0) / options.chains)

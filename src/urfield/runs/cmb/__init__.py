@@ -1,0 +1,1 @@
+"""The CMB's configuration and commands. Reading their results needs no extra."""
