@@ -20,7 +20,8 @@ def test_inflation_prints_its_numbers_and_draws_them(cli, tmp_path):
 
 def test_causal_takes_the_cosmology_from_any_configuration(cli, tmp_path):
     (tmp_path / "c.yaml").write_text(
-        "cosmology: {name: wmap9, w0: -0.8, wa: -0.7, inflation: quadratic}\nlmax: 64"
+        "cosmology: {name: wmap9, w0: -0.8, wa: -0.7, tau: 0.06, inflation: quadratic}\n"
+        "map: {nside: 16}"
     )
     status, out, _ = cli("causal", "--cosmology", "c.yaml", "-o", "causal.svg")
     assert status == 0

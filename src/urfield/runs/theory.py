@@ -2,10 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationInfo, field_validator
 
 from urfield.cosmology import (
     CausalStructure,
@@ -18,10 +17,28 @@ from urfield.cosmology import (
 from urfield.cosmology.inflation import EFOLDS
 from urfield.cosmology.primordial import PLANCK_AMPLITUDE
 from urfield.errors import InputError
-from urfield.runs.config import _describe, _read_yaml
+from urfield.runs.cmb.cosmology_schema import CmbCosmologyConfig
+from urfield.runs.config import load_document
 from urfield.runs.cosmology_schema import CosmologyConfig, InflationConfig
 
 _USUAL_INFLATION = InflationConfig(potential="starobinsky")
+
+
+class _AnyConfig(BaseModel):
+    """The cosmology of a survey's configuration or, if there is a map, of a CMB one."""
+
+    map: Any = None
+    cosmology: CosmologyConfig
+
+    @field_validator("cosmology", mode="before")
+    @classmethod
+    def _background(cls, given: Any, info: ValidationInfo) -> Any:
+        if info.data["map"] is None:
+            return given
+        section = CmbCosmologyConfig.model_validate(given)
+        shared = {key: value for key, value in section if key in CosmologyConfig.model_fields}
+        # Without inflation the spectrum plays no part, and a CMB configuration may lack sigma8.
+        return shared if section.inflation else shared | {"sigma8": 1.0}
 
 
 def inflation(
@@ -53,19 +70,8 @@ def causal_structure(
 
     `inflation` is by default the cosmology's own, or else Starobinsky's with 55 e-folds.
     """
-    section = _section(cosmology)
+    in_file = isinstance(cosmology, os.PathLike | str) and not str(cosmology).isalnum()
+    source: Any = cosmology if in_file else {"cosmology": cosmology}
+    section = load_document(_AnyConfig, source).cosmology
     model = inflation or (section.inflation or _USUAL_INFLATION).solve()
     return CausalStructure(section.build(), model)
-
-
-def _section(given: Any) -> CosmologyConfig:
-    """Only this section is read, so that a galaxy's and a CMB's configuration both serve."""
-    where, folder = "cosmology", Path()
-    if isinstance(given, os.PathLike) or (isinstance(given, str) and not given.isalnum()):
-        path = Path(given).expanduser()
-        given, where, folder = _read_yaml(path).get("cosmology"), f"{path}: cosmology", path.parent
-    try:
-        return CosmologyConfig.model_validate(given, context={"folder": folder})
-    except ValidationError as error:
-        key, text = _describe(error.errors()[0])
-        raise InputError(f"{where}{'.' * bool(key)}{key}: {text}") from None
