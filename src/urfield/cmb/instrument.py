@@ -35,7 +35,8 @@ class Instrument:
             raise InputError(f"The fields must be T, E or TE, not {fields!r}.")
         if nside < 1 or nside & (nside - 1):
             raise InputError(f"Nside must be a power of two, not {nside}.")
-        self.nside, self.fields, self.pixel_window = nside, fields, pixel_window
+        self.nside, self.pixel_window = nside, pixel_window
+        self.fields: Fields = fields
         self.rows = ROWS[fields]
         self.shape = (self.rows.stop - self.rows.start, 12 * nside**2)
         self.beam = np.asarray(beam, float)

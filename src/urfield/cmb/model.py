@@ -157,7 +157,9 @@ class SkyModel:
         maps = self.observe(signal)
         maps *= self.inverse_noise
         amplitudes = covariance @ np.tensordot(lost, signal, 2)
-        return self.transpose(maps) - np.tensordot(amplitudes, lost, 1)
+        result = self.transpose(maps)
+        result -= np.tensordot(amplitudes, lost, 1)
+        return result
 
     def projected_templates(self) -> Iterator[Alm]:
         """What `project` would make of each template, were no template marginalised."""

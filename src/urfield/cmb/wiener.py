@@ -67,7 +67,7 @@ class WienerFilter:
         mimics /= np.maximum(np.linalg.norm(mimics, axis=(1, 2), keepdims=True), 1e-300)
         energies, mixtures = np.linalg.eigh([np.tensordot(mimics, operator(m), 2) for m in mimics])
         kept = energies > 1e-10 * energies.max()
-        return np.tensordot((mixtures[:, kept] / np.sqrt(energies[kept])).T, mimics, 1)
+        return np.einsum("ij,irm->jrm", mixtures[:, kept] / np.sqrt(energies[kept]), mimics)
 
     def solve(self, projected: Alm, spectra: NDArray[np.float64] | None = None) -> Solution:
         """A^-1 times `projected`, by default with the model's spectra."""

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import healpy
 import numpy as np
 import pytest
@@ -114,7 +116,9 @@ def test_every_form_of_a_beam_gives_the_same_beam(load):
         "c.csv", np.c_[np.arange(21), beam[:, :2]], delimiter=",", header="l,T,E", comments=""
     )
     healpy.write_cl("d.fits", beam.T)
-    for name, rows in {"a.txt": 1, "b.txt": 1, "c.csv": 3, "d.fits": 3}.items():
+    rows = [f"{e},x,{t},{ell}," for ell, (t, e) in enumerate(beam[:, :2])]
+    Path("e.csv").write_text("\r\n".join(["E,note,T,ell,more", *rows, ",,,,"]), "utf-8-sig")
+    for name, rows in {"a.txt": 1, "b.txt": 1, "c.csv": 3, "d.fits": 3, "e.csv": 3}.items():
         found = load(beam=name).model.response
         np.testing.assert_allclose(found[:rows, 2:21], expected[:rows, 2:21])
         np.testing.assert_allclose(found[0, 2:], expected[0, 2:])

@@ -1,6 +1,7 @@
 """Charts against the multipole."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -31,7 +32,7 @@ def _with_legend(figure: Figure) -> Figure:
 def error_chart(prior: NDArray, errors: Mapping[str, NDArray]) -> Figure:
     """One shell's error spectra, as shares of its prior power."""
     figure, axes = _ell_chart("error power / prior power", log=True)
-    styles = (
+    styles: tuple[dict[str, Any], ...] = (
         {"color": BLUE},
         {"color": INK, "ls": "--"},
         {"color": ORANGE, "ls": "", "marker": "."},

@@ -38,7 +38,7 @@ class SpectrumRun:
         self.edges, options = self.config.bin_edges, self.config.sampler
         chains = [folder.chain(number) for number in range(options.chains)]
         saved = [chain.checkpoint("iteration", "seconds", "segments") for chain in chains]
-        columns = [c.columns(s.get("segments", [])) for c, s in zip(chains, saved, strict=True)]
+        columns = [c.columns([*s.get("segments", [])]) for c, s in zip(chains, saved, strict=True)]
         self._seconds = max(float(s.get("seconds", 0)) for s in saved)
         self._gradients = [found.get("steps/gradients", np.zeros(0)) for found in columns]
         self.draws = max(0, min(map(len, self._gradients)) - options.warmup)
