@@ -157,9 +157,7 @@ class SkyModel:
         maps = self.observe(signal)
         maps *= self.inverse_noise
         amplitudes = covariance @ np.tensordot(lost, signal, 2)
-        result = self.transpose(maps)
-        result -= np.tensordot(amplitudes, lost, 1)
-        return result
+        return np.subtract(self.transpose(maps), np.tensordot(amplitudes, lost, 1), dtype=float)
 
     def projected_templates(self) -> Iterator[Alm]:
         """What `project` would make of each template, were no template marginalised."""

@@ -51,7 +51,7 @@ def _columns(table: Table) -> NDArray[np.float64]:
     if len(names) == 1 and names[0][:1].isdigit():
         # Astropy takes the first cell of a lone column for its name.
         values = _numbers([names[0], *table[names[0]]])
-        return np.array([np.arange(len(values)), values, values])
+        return np.array([np.arange(len(values)), values, values], float)
     if not multipole and len(names) > 1 and (_numbers(table[names[0]]) >= 2).any():
         multipole = names[0]
     others = [name for name in names if name != multipole]
