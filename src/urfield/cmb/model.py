@@ -157,7 +157,7 @@ class SkyModel:
         maps = self.observe(signal)
         maps *= self.inverse_noise
         amplitudes = covariance @ np.tensordot(lost, signal, 2)
-        return np.subtract(self.transpose(maps), np.tensordot(amplitudes, lost, 1), dtype=float)
+        return self.transpose(maps) - np.einsum("c,crm->rm", amplitudes, lost)
 
     def projected_templates(self) -> Iterator[Alm]:
         """What `project` would make of each template, were no template marginalised."""
