@@ -117,7 +117,9 @@ class SkyModel:
     def _overlaps(self, maps: Maps) -> NDArray[np.float64]:
         """F^T m."""
         lowest = self.sphere.adjoint(maps[0], 1) if self._lowest else []
-        return np.array([*lowest, *(np.vdot(each, maps) for each in self.instrument.templates)])
+        return np.array(
+            [*lowest, *(np.vdot(each, maps) for each in self.instrument.templates)], float
+        )
 
     @cached_property
     def _contaminants(self) -> _Contaminants:
