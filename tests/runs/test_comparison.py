@@ -122,3 +122,22 @@ def test_planck_excludes_scale_invariance_by_a_bound(outside_data):
     assert found.bayes_factor.log is None
     assert found.bayes_factor.favoured == "ns free"
     assert not found.problems
+
+
+def test_a_run_is_compared_under_its_own_prior(unbroken, monkeypatch):
+    name, prior = next(iter(unbroken.parameters)), Uniform(-1e6, 1e6)
+    monkeypatch.setattr(urfield.Run, "priors", {name: prior}, raising=False)
+    draws = np.random.default_rng(0).normal(1, 0.02, (2, 1000))
+    with pytest.raises(InputError, match="Sample for longer"):
+        urfield.compare(unbroken.path, {name: 1})
+    with pytest.raises(InputError, match=f"Did you mean '{name}'"):
+        urfield.compare(unbroken, {name[:-1]: 1})
+    with pytest.raises(InputError, match="new prior"):
+        urfield.compare(unbroken, {name: 1}, prior=Uniform(0, 2))
+    summary = unbroken.summary()
+    monkeypatch.setattr(urfield.Run, "parameters", {name: draws})
+    monkeypatch.setattr(urfield.Run, "summary", lambda _: summary)
+    found = urfield.compare(unbroken.path, {name: 1})
+    exact = prior.distribution().logpdf(1) - stats.norm.logpdf(0, scale=0.02)
+    assert found.bayes_factor.log == pytest.approx(exact, abs=3 * found.bayes_factor.error)
+    assert found.problems == summary.verdict.problems
