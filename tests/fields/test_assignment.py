@@ -7,12 +7,20 @@ import pytest
 from scipy.interpolate import BSpline
 
 from urfield.errors import InputError
-from urfield.fields import Grid, assignment_cpu, assignment_xla, deposit, host, interpolate
-from urfield.fields.kernels import KERNELS
+from urfield.fields import (
+    Grid,
+    assignment_cpu,
+    assignment_xla,
+    deposit,
+    host,
+    interpolate,
+    point_modes,
+    to_field,
+)
+from urfield.fields.kernels import KERNELS, window
 
 GRID = Grid((6, 5, 8), (30.0, 20.0, 48.0))
 LATTICE = (9, 5, 11)
-every_kernel = pytest.mark.parametrize("kernel", KERNELS)
 
 
 def particles(lattice=LATTICE, scale=15.0):
@@ -29,7 +37,7 @@ def spline_weights(position, cells, width):
     return np.nan_to_num(spline(offset))
 
 
-@every_kernel
+@pytest.mark.parametrize("kernel", ["ngp", "cic", "tsc", "cubic"])
 def test_the_deposit_is_a_sum_of_b_splines(float64, kernel):
     displacement, weights = particles()
     positions = np.asarray(displacement) + np.broadcast_arrays(
@@ -43,12 +51,14 @@ def test_the_deposit_is_a_sum_of_b_splines(float64, kernel):
     np.testing.assert_allclose(deposit(displacement, GRID, kernel, weights), expected, atol=1e-12)
 
 
-@every_kernel
-@pytest.mark.parametrize("weighted", [False, True])
-def test_the_numba_kernel_matches_xla_and_its_autodiff(float64, kernel, weighted):
+@pytest.mark.parametrize(
+    ("kernel", "channels"), [("ngp", 1), ("cic", 0), ("tsc", 0), ("cubic", 1), ("mitchell", 3)]
+)
+def test_the_numba_kernel_matches_xla_and_its_autodiff(float64, kernel, channels):
     displacement, weights = particles(scale=3.0)
-    weights, polynomials = weights if weighted else None, KERNELS[kernel]
-    cotangent = jnp.asarray(np.random.default_rng(1).normal(size=GRID.shape))
+    weights = jnp.stack([weights ** (c + 1) for c in range(channels)]) if channels else None
+    polynomials = KERNELS[kernel]
+    cotangent = jnp.asarray(np.random.default_rng(1).normal(size=(channels or 1, *GRID.shape)))
 
     @jax.jit
     def oracle(*inputs):
@@ -118,3 +128,24 @@ def test_interpolation_is_exact_for_a_ramp():
 def test_a_mistyped_kernel_gets_a_suggestion():
     with pytest.raises(InputError, match="Did you mean 'tsc'"):
         deposit(particles()[0], GRID, "tcs")
+
+
+def test_the_windows_are_the_analytic_ones():
+    phase = np.linspace(0, 3, 7)
+    sinc = np.sinc(phase / (2 * np.pi))
+    np.testing.assert_allclose(window(KERNELS["tsc"], phase), sinc**3)
+    expected = sinc**3 * (0.6 * sinc + 0.4 * np.cos(phase / 2))
+    np.testing.assert_allclose(window(KERNELS["mitchell"], phase), expected)
+
+
+def test_points_are_assigned_without_aliasing():
+    grid, random = Grid((7, 9, 5), (70.0, 90.0, 50.0)), np.random.default_rng(0)
+    points, weights = random.uniform(0, grid.box, (500, 3)), random.uniform(1, 2, 500)
+    waves = [
+        np.exp(-2j * np.pi * np.outer(np.fft.fftfreq(n, 10.0), x))
+        for n, x in zip(grid.shape, points.T, strict=True)
+    ]
+    exact = np.fft.ifftn(np.einsum("p,ip,jp,kp->ijk", weights, *waves)).real
+    exact /= exact.mean()
+    found = to_field(point_modes(points, grid, weights), grid)
+    assert np.std(found - exact) < 2e-3 * exact.std()

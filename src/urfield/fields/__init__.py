@@ -1,6 +1,12 @@
 """Fields on periodic grids: transforms, packed modes, mass assignment and spectra."""
 
-from urfield.fields.assignment import deposit, interpolate
+from urfield.fields.assignment import (
+    deposit,
+    deposit_channels,
+    deposit_modes,
+    interpolate,
+    point_modes,
+)
 from urfield.fields.fourier import resize, smooth, to_field, to_modes
 from urfield.fields.grid import Grid
 from urfield.fields.packing import ModePacking
@@ -12,7 +18,10 @@ __all__ = [
     "Spectrum",
     "cross_correlation",
     "deposit",
+    "deposit_channels",
+    "deposit_modes",
     "interpolate",
+    "point_modes",
     "power_spectrum",
     "resize",
     "smooth",

@@ -10,17 +10,16 @@ from jaxtyping import Array, ArrayLike, Float
 
 from urfield.errors import InputError
 from urfield.fields import assignment_cpu, assignment_xla
-from urfield.fields.assignment_xla import Displacement, Weights
-from urfield.fields.fourier import Field
-from urfield.fields.grid import Grid, Shape
-from urfield.fields.kernels import Polynomials, kernel_polynomials
+from urfield.fields.assignment_xla import Channels, Displacement, Weights
+from urfield.fields.fourier import Field, Modes, to_modes
+from urfield.fields.grid import Grid, Shape, frequencies
+from urfield.fields.kernels import Polynomials, kernel_polynomials, window
+
+Shift = Displacement | Sequence[Array]
 
 
 def deposit(
-    displacement: Displacement | Sequence[Array],
-    grid: Grid,
-    kernel: str = "cic",
-    weights: Weights = None,
+    displacement: Shift, grid: Grid, kernel: str = "cic", weights: ArrayLike | None = None
 ) -> Field:
     """The density of a displaced lattice of particles, in units of its mean.
 
@@ -28,15 +27,51 @@ def deposit(
     than it. `displacement` has three components, in Mpc/h. With `weights`, each particle carries
     that mass instead of one. The kernel's window is not divided out.
     """
+    return deposit_channels(displacement, grid, kernel, [weights])[0]
+
+
+def deposit_channels(
+    displacement: Shift, grid: Grid, kernel: str, weights: Sequence[ArrayLike | None]
+) -> list[Field]:
+    """`deposit` for each of several weights, for little more than the cost of one."""
     polynomials = kernel_polynomials(kernel)
     if min(grid.shape) < 4:
         raise InputError(f"Mass assignment needs four or more cells a side, not {grid.shape}.")
     in_cells = jnp.stack(
         [x / cell for x, cell in zip(displacement, grid.cell.tolist(), strict=True)]
     )
-    weights = None if weights is None else jnp.asarray(weights, in_cells.dtype)
-    mesh = jnp.asarray(_deposit(in_cells, weights, grid.shape, polynomials))
-    return mesh * (3 * grid.size / in_cells.size)
+    masses = None
+    if len(weights) > 1 or weights[0] is not None:
+        ones = jnp.ones_like(in_cells[0])
+        masses = jnp.stack([ones if w is None else jnp.asarray(w, ones.dtype) for w in weights])
+    meshes = jnp.asarray(_deposit(in_cells, masses, grid.shape, polynomials))
+    return [mesh * (3 * grid.size / in_cells.size) for mesh in meshes]
+
+
+def deposit_modes(
+    displacement: Shift, mesh: Grid, kernel: str, weights: Sequence[ArrayLike | None], kept: Shape
+) -> list[Modes]:
+    """The modes of each of those densities on a coarser grid, with the window divided out."""
+    fields = deposit_channels(displacement, mesh, kernel, weights)
+    phases = (2 * np.pi * frequencies(n) / cells for n, cells in zip(kept, mesh.shape, strict=True))
+    sharpen = (1 / window(kernel_polynomials(kernel), phase) for phase in phases)
+    x, y, z = (jnp.asarray(factor, fields[0].dtype) for factor in np.ix_(*sharpen))
+    return [to_modes(field, kept) * x * y * z for field in fields]
+
+
+def point_modes(
+    positions: Float[np.ndarray, "n 3"], grid: Grid, weights: ArrayLike | None = None
+) -> Modes:
+    """The modes of the density of points in a periodic box, in units of its mean.
+
+    A cubic spline on a mesh three times as fine keeps aliases to about 0.1% of the shot noise.
+    """
+    # The points pose as a lattice of one row.
+    shift = (np.asarray(positions, float) - np.array([grid.origin])).T
+    shift[2] -= np.arange(len(positions)) * grid.box[2] / len(positions)
+    masses = None if weights is None else np.reshape(weights, (1, 1, -1)) / np.mean(weights)
+    row = jnp.asarray(shift.reshape(3, 1, 1, -1))
+    return deposit_modes(row, grid.refined(3), "cubic", [masses], grid.shape)[0]
 
 
 def interpolate(
@@ -50,7 +85,7 @@ def interpolate(
 @partial(jax.custom_vjp, nondiff_argnums=(2, 3))
 def _deposit(
     displacement: Displacement, weights: Weights, shape: Shape, kernel: Polynomials
-) -> Field:
+) -> Channels:
     return jax.lax.platform_dependent(
         displacement,
         weights,
@@ -61,12 +96,12 @@ def _deposit(
 
 def _forward(
     displacement: Displacement, weights: Weights, shape: Shape, kernel: Polynomials
-) -> tuple[Field, tuple[Displacement, Weights]]:
+) -> tuple[Channels, tuple[Displacement, Weights]]:
     return _deposit(displacement, weights, shape, kernel), (displacement, weights)
 
 
 def _adjoint(
-    _: Shape, kernel: Polynomials, particles: tuple[Displacement, Weights], cotangent: Field
+    _: Shape, kernel: Polynomials, particles: tuple[Displacement, Weights], cotangent: Channels
 ) -> tuple[Displacement, Weights]:
     return jax.lax.platform_dependent(
         *particles,

@@ -4,21 +4,28 @@ import math
 from functools import partial
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from numpy.typing import NDArray
 
-from urfield.fields.assignment_numba import MARGIN, adjoint_planes, deposit_planes
-from urfield.fields.assignment_xla import Displacement, Weights
-from urfield.fields.fourier import Field
+from urfield.fields.assignment_numba import (
+    MARGIN,
+    adjoint_planes,
+    deposit_planes,
+    fold_planes,
+    unfold_planes,
+)
+from urfield.fields.assignment_xla import Channels, Displacement, Weights
 from urfield.fields.grid import Shape
 from urfield.fields.host import call_on_host, in_threads
 from urfield.fields.kernels import Polynomials, lattice_sites, slopes
-from urfield.fields.quads import LANES
+from urfield.fields.lanes import CELLS
+
+# Copying this many cells takes about as long as depositing one particle.
+_LIGHT = 8
 
 
 def _by_power(kernel: Polynomials, dtype: np.dtype) -> tuple:
-    coefficients = np.zeros((len(kernel), LANES), dtype)
+    coefficients = np.zeros((len(kernel), CELLS), dtype)
     coefficients[:, : len(kernel)] = np.transpose(kernel)
     return tuple(map(tuple, coefficients))
 
@@ -30,36 +37,45 @@ def _sites(lattice: Shape, shape: Shape, width: int, dtype: np.dtype) -> NDArray
     return sites
 
 
+def _mesh(shape: Shape, ones: tuple) -> NDArray:
+    return np.empty([*(n + MARGIN for n in shape), len(ones)], type(ones[0]))
+
+
 def deposit(
     displacement: Displacement, weights: Weights, shape: Shape, kernel: Polynomials
-) -> Field:
-    """See `urfield.fields.deposit`."""
+) -> Channels:
+    """See `urfield.fields.deposit_channels`."""
     dtype, lattice = np.dtype(displacement.dtype), displacement.shape[1:]
-    constants = _sites(lattice, shape, len(kernel), dtype), _by_power(kernel, dtype)
+    ones = (dtype.type(1),) * (1 if weights is None else len(weights))
+    constants = _sites(lattice, shape, len(kernel), dtype), _by_power(kernel, dtype), ones
 
     def fill(out: NDArray, *particles: NDArray) -> None:
-        mesh = np.empty([n + MARGIN for n in shape], dtype)
+        mesh = _mesh(shape, ones)
         work = partial(deposit_planes, mesh, *particles, *constants)
         in_threads(work, mesh.shape[0], math.prod(lattice))
-        with np.errstate(all="ignore"):
-            for axis, n in enumerate(shape):
-                planes = mesh.swapaxes(0, axis)
-                planes[:MARGIN] += planes[n:]
-        out[...] = mesh[:-MARGIN, :-MARGIN, :-MARGIN]
+        in_threads(partial(fold_planes, out, mesh, ones), shape[0], out.size // _LIGHT)
 
-    return call_on_host(fill, (jax.ShapeDtypeStruct(shape, dtype),), displacement, weights)[0]
+    result = jax.ShapeDtypeStruct((len(ones), *shape), dtype)
+    return call_on_host(fill, (result,), displacement, weights)[0]
 
 
 def deposit_adjoint(
-    displacement: Displacement, weights: Weights, cotangent: Field, kernel: Polynomials
+    displacement: Displacement, weights: Weights, cotangent: Channels, kernel: Polynomials
 ) -> tuple[Displacement, Weights]:
     """The cotangents of the displacement and the weights."""
-    dtype, lattice = np.dtype(displacement.dtype), displacement.shape[1:]
-    sites = _sites(lattice, cotangent.shape, len(kernel), dtype)
-    constants = sites, _by_power(kernel, dtype), _by_power(slopes(kernel), dtype)
+    dtype, lattice, shape = (
+        np.dtype(displacement.dtype),
+        displacement.shape[1:],
+        cotangent.shape[1:],
+    )
+    ones = (dtype.type(1),) * len(cotangent)
+    sites = _sites(lattice, shape, len(kernel), dtype)
+    constants = sites, _by_power(kernel, dtype), _by_power(slopes(kernel), dtype), ones
 
-    def fill(*arrays: NDArray) -> None:
-        in_threads(partial(adjoint_planes, *arrays, *constants), lattice[0], math.prod(lattice))
+    def fill(force: NDArray, values: NDArray, fields: NDArray, *particles: NDArray) -> None:
+        mesh = _mesh(shape, ones)
+        in_threads(partial(unfold_planes, mesh, fields, ones), len(mesh), fields.size // _LIGHT)
+        work = partial(adjoint_planes, force, values, mesh, *particles, *constants)
+        in_threads(work, lattice[0], math.prod(lattice))
 
-    mesh = jnp.pad(cotangent, (0, MARGIN), "wrap")
-    return call_on_host(fill, (displacement, weights), mesh, displacement, weights)
+    return call_on_host(fill, (displacement, weights), cotangent, displacement, weights)

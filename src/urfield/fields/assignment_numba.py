@@ -1,9 +1,10 @@
 """The CPU particle kernel: the deposit and its adjoint, on NumPy arrays, without the GIL.
 
-The mesh has `MARGIN` extra cells at the end of each axis, so that a particle's cells never wrap.
-Particles go a lattice row at a time: one vectorised pass finds their cells, and a second moves
-the mass, four cells along z at once. `kernel[p]` holds each cell's coefficient of the p-th highest
-power of the fraction. Numba knows the length of that tuple when it compiles, and unrolls on it.
+The mesh has `MARGIN` extra cells at the end of each axis, so that a particle's cells never wrap,
+and holds a cell's channels side by side. Particles go a lattice row at a time: one vectorised pass
+finds their cells, and a second moves the mass, four cells along z and every channel at once.
+`kernel[p]` holds each cell's coefficient of the p-th highest power of the fraction, and `ones` a
+one for each channel. Numba knows the lengths of those tuples when it compiles, and unrolls on them.
 """
 
 from typing import Any
@@ -12,9 +13,17 @@ import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from urfield.fields.quads import LANES, load, multiply_add, store
+from urfield.fields.lanes import (
+    CELLS,
+    add_rows,
+    load_strided,
+    multiply_add,
+    outer,
+    read_block,
+    sum_over_cells,
+)
 
-MARGIN = LANES - 1
+MARGIN = CELLS - 1
 # A load that overlaps a store still in flight stalls, so the deposit skips along the row.
 _SKIP = 7
 
@@ -58,17 +67,25 @@ def _lane(quad: Any, i: int) -> Any:
 
 
 @_inlined
-def _dot(first: Any, second: Any, width: int) -> Any:
-    total = first[0] * second[0]
-    for i in range(1, width):
-        total += _lane(first, i) * _lane(second, i)
+def _total(channels: Any) -> Any:
+    total = channels[0]
+    for i in range(1, len(channels)):
+        total += channels[i]
     return total
+
+
+@_inlined
+def _masses(weights: NDArray | None, i: int, j: int, k: int, ones: Any) -> Any:
+    if weights is None:
+        return ones
+    _, nx, ny, nz = weights.shape
+    return load_strided(weights, (i * ny + j) * nz + k, nx * ny * nz, ones)
 
 
 @_compiled
 def deposit_planes(
     mesh: NDArray, displacement: NDArray, weights: NDArray | None, sites: NDArray, kernel: Any,
-    start: int, stop: int,
+    ones: Any, start: int, stop: int,
 ) -> None:  # fmt: skip
     """Fill `mesh[start:stop]`.
 
@@ -76,8 +93,8 @@ def deposit_planes(
     particles in the same order, and the result does not depend on the number of threads.
     """
     width, n, real = len(kernel), displacement.shape[3], mesh.dtype.type
-    _, ny, nz = mesh.shape
-    zeros = (real(0), real(0), real(0), real(0))
+    _, ny, nz, _ = mesh.shape
+    zeros = outer((real(0), real(0), real(0), real(0)), ones)
     first, fraction = np.empty((3, n), np.int32), np.empty((3, n), mesh.dtype)
     mesh[start:stop] = 0
     for i in range(displacement.shape[1]):
@@ -93,28 +110,28 @@ def deposit_planes(
             for offset in range(_SKIP):
                 for k in range(np.uint64(offset), np.uint64(n), np.uint64(_SKIP)):
                     wx, wy = _shares(kernel, fraction[0, k]), _shares(kernel, fraction[1, k])
-                    wz = _shares(kernel, fraction[2, k])
-                    if weights is not None:
-                        wz = multiply_add(weights[i, j, k], wz, zeros)
+                    masses = _masses(weights, i, j, np.intp(k), ones)
+                    wz = outer(_shares(kernel, fraction[2, k]), masses)
                     x = first[0, k]
                     corner = (x * ny + first[1, k]) * nz + first[2, k]
                     for a in range(width):
                         if start <= x + a < stop:
                             line = multiply_add(_lane(wx, a), wz, zeros)
-                            for b in range(width):
-                                at = corner + (a * ny + b) * nz
-                                store(mesh, at, multiply_add(_lane(wy, b), line, load(mesh, at)))
+                            at = (corner + a * ny * nz) * len(ones)
+                            add_rows(mesh, at, nz * len(ones), wy, kernel, line)
 
 
 @_compiled
 def adjoint_planes(
     force: NDArray, values: NDArray | None, mesh: NDArray, displacement: NDArray,
-    weights: NDArray | None, sites: NDArray, kernel: Any, slopes: Any, start: int, stop: int,
+    weights: NDArray | None, sites: NDArray, kernel: Any, slopes: Any, ones: Any,
+    start: int, stop: int,
 ) -> None:  # fmt: skip
     """From the cotangent `mesh`, those of the particles in the lattice planes `start:stop`."""
-    width, n, real = len(kernel), displacement.shape[3], mesh.dtype.type
-    _, ny, nz = mesh.shape
-    zeros = (real(0), real(0), real(0), real(0))
+    n, real = displacement.shape[3], mesh.dtype.type
+    _, ny, nz, _ = mesh.shape
+    strides = (ny * nz * len(ones), nz * len(ones))
+    zeros = outer((real(0), real(0), real(0), real(0)), ones)
     first, fraction = np.empty((3, n), np.int32), np.empty((3, n), mesh.dtype)
     for i in range(start, stop):
         for j in range(displacement.shape[2]):
@@ -125,20 +142,62 @@ def adjoint_planes(
                 fx, fy, fz = fraction[0, k], fraction[1, k], fraction[2, k]
                 wx, wy, wz = _shares(kernel, fx), _shares(kernel, fy), _shares(kernel, fz)
                 sx, sy, sz = _shares(slopes, fx), _shares(slopes, fy), _shares(slopes, fz)
-                corner = (first[0, k] * ny + first[1, k]) * nz + first[2, k]
-                line = line_dx = line_dy = zeros
-                for a in range(width):
-                    plane = plane_dy = zeros
-                    for b in range(width):
-                        cells = load(mesh, corner + (a * ny + b) * nz)
-                        plane = multiply_add(_lane(wy, b), cells, plane)
-                        plane_dy = multiply_add(_lane(sy, b), cells, plane_dy)
-                    line = multiply_add(_lane(wx, a), plane, line)
-                    line_dx = multiply_add(_lane(sx, a), plane, line_dx)
-                    line_dy = multiply_add(_lane(wx, a), plane_dy, line_dy)
-                mass = real(1) if weights is None else weights[i, j, k]
-                force[0, i, j, k] = mass * _dot(line_dx, wz, width)
-                force[1, i, j, k] = mass * _dot(line_dy, wz, width)
-                force[2, i, j, k] = mass * _dot(line, sz, width)
+                corner = ((first[0, k] * ny + first[1, k]) * nz + first[2, k]) * len(ones)
+                line = read_block(mesh, corner, strides, wx, wy, kernel, zeros)
+                line_dx = read_block(mesh, corner, strides, sx, wy, kernel, zeros)
+                line_dy = read_block(mesh, corner, strides, wx, sy, kernel, zeros)
+                masses = _masses(weights, i, j, k, ones)
+                carried = outer(wz, masses)
+                force[0, i, j, k] = _total(sum_over_cells(line_dx, carried))
+                force[1, i, j, k] = _total(sum_over_cells(line_dy, carried))
+                force[2, i, j, k] = _total(sum_over_cells(line, outer(sz, masses)))
                 if values is not None:
-                    values[i, j, k] = _dot(line, wz, width)
+                    read = sum_over_cells(line, outer(wz, ones))
+                    for channel in range(len(ones)):
+                        values[channel, i, j, k] = read[channel]
+
+
+@_inlined
+def _rows(mesh: NDArray, fields: NDArray, channel: int, x: int, y: int) -> tuple[Any, Any]:
+    """Where a row of the mesh starts, and the row of `fields` that it wraps round to.
+
+    They are unsigned, which spares Numba's test for negative indices and lets loops vectorise.
+    """
+    (_, my, mz, channels), (_, nx, ny, nz) = mesh.shape, fields.shape
+    x_in, y_in = x if x < nx else x - nx, y if y < ny else y - ny
+    row, out = (x * my + y) * mz * channels + channel, ((channel * nx + x_in) * ny + y_in) * nz
+    return np.uint64(row), np.uint64(out)
+
+
+@_compiled
+def fold_planes(fields: NDArray, mesh: NDArray, ones: Any, start: int, stop: int) -> None:
+    """Wrap the margins of `mesh` round, and part its channels into `fields[:, start:stop]`."""
+    _, nx, _, nz = fields.shape
+    source, target, channels = mesh.ravel(), fields.ravel(), np.uint64(len(ones))
+    for x in range(start, stop):
+        fields[:, x] = 0
+        for from_x in range(x, mesh.shape[0], nx):
+            for from_y in range(mesh.shape[1]):
+                for channel in range(len(ones)):
+                    row, out = _rows(mesh, fields, channel, from_x, from_y)
+                    for z in range(np.uint64(nz)):
+                        target[out + z] += source[row + z * channels]
+                    for z in range(np.uint64(MARGIN)):
+                        target[out + z] += source[row + (z + np.uint64(nz)) * channels]
+
+
+@_compiled
+def unfold_planes(mesh: NDArray, fields: NDArray, ones: Any, start: int, stop: int) -> None:
+    """The transpose of `fold_planes`, which fills `mesh[start:stop]`."""
+    nz, plane = np.uint64(fields.shape[3]), fields[0].size
+    source, target, channels = fields.ravel(), mesh.ravel(), np.uint64(len(ones))
+    for x in range(start, stop):
+        for y in range(mesh.shape[1]):
+            row, given = _rows(mesh, fields, 0, x, y)
+            for z in range(nz):
+                for channel in range(channels):
+                    target[row + z * channels + channel] = source[
+                        given + z + channel * np.uint64(plane)
+                    ]
+            for z in range(np.uint64(MARGIN) * channels):
+                target[row + nz * channels + z] = target[row + z]

@@ -12,7 +12,8 @@ from urfield.fields.grid import Shape
 from urfield.fields.kernels import Polynomials, lattice_sites
 
 Displacement = Float[Array, "3 px py pz"]
-Weights = Float[Array, "px py pz"] | None
+Weights = Float[Array, "channels px py pz"] | None
+Channels = Float[Array, "channels nx ny nz"]
 # For each axis, the cells that the particles touch along it, each with its weight.
 Stencil = list[list[tuple[Int[Array, "..."], Float[Array, "..."]]]]
 
@@ -49,22 +50,25 @@ def _read(field: Field, stencil: Stencil) -> Array:
 
 def deposit(
     displacement: Displacement, weights: Weights, shape: Shape, kernel: Polynomials
-) -> Field:
-    """See `urfield.fields.deposit`."""
-    mesh = jnp.zeros(np.prod(shape), displacement.dtype)
-    for index, share in _corners(_lattice_stencil(displacement, shape, kernel), shape):
-        mass = share if weights is None else share * weights
-        mesh = mesh.at[index].add(mass.astype(mesh.dtype), mode="promise_in_bounds")
-    return mesh.reshape(shape)
+) -> Channels:
+    """See `urfield.fields.deposit_channels`."""
+    corners, meshes = _corners(_lattice_stencil(displacement, shape, kernel), shape), []
+    for mass in [1.0] if weights is None else weights:
+        mesh = jnp.zeros(np.prod(shape), displacement.dtype)
+        for index, share in corners:
+            mesh = mesh.at[index].add((share * mass).astype(mesh.dtype), mode="promise_in_bounds")
+        meshes.append(mesh.reshape(shape))
+    return jnp.stack(meshes)
 
 
 def deposit_adjoint(
-    displacement: Displacement, weights: Weights, cotangent: Field, kernel: Polynomials
+    displacement: Displacement, weights: Weights, cotangent: Channels, kernel: Polynomials
 ) -> tuple[Displacement, Weights]:
     """The cotangents of the displacement and the weights."""
 
     def overlap(displacement: Displacement, weights: Weights) -> Array:
-        values = _read(cotangent, _lattice_stencil(displacement, cotangent.shape, kernel))
+        stencil = _lattice_stencil(displacement, cotangent.shape[1:], kernel)
+        values = jnp.stack([_read(mesh, stencil) for mesh in cotangent])
         return jnp.sum(values if weights is None else values * weights)
 
     return jax.grad(overlap, argnums=(0, 1))(displacement, weights)

@@ -55,6 +55,15 @@ def resize(modes: Modes, shape: Shape) -> Modes:
     return jnp.pad(modes[: kept[0], : kept[1], : kept[2]], padding)
 
 
+def differentiate(modes: Modes, grid: Grid, axis: int) -> Modes:
+    """The modes of the derivative along an axis. Its Nyquist plane is lost."""
+    size, along = modes.shape[axis], [-1 if i == axis else 1 for i in range(3)]
+    n, cosine = frequencies(size), np.arange(size) % 2 == 1
+    k = 2 * np.pi / grid.box[axis] * n * (2 * n < size)
+    down, up = (jnp.asarray((k * side).reshape(along), modes.dtype) for side in (cosine, ~cosine))
+    return up * jnp.roll(modes, 1, axis) - down * jnp.roll(modes, -1, axis)
+
+
 def squared_wavenumber(grid: Grid, dtype: np.dtype) -> Modes:
     """k^2 of each mode, summed in JAX so that compiled code holds no grid-sized constant."""
     kx, ky, kz = (jnp.asarray(k**2, dtype) for k in grid.wavevectors())

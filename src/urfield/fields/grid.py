@@ -1,6 +1,7 @@
 """A periodic Cartesian grid and its wavevectors."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -39,6 +40,13 @@ class Grid:
                 f"not {self.shape} points in {self.box} Mpc/h."
             )
 
+    @classmethod
+    def for_cutoff(cls, box: float | Sequence[float], cutoff: float) -> "Grid":
+        """The smallest even grid that holds every mode below `cutoff`, in h/Mpc."""
+        x, y, z = np.broadcast_to(box, 3).tolist()
+        sizes = (2 * max(1, math.ceil(cutoff * side / (2 * math.pi) - 1e-9)) for side in (x, y, z))
+        return cls(tuple(sizes), (x, y, z))
+
     @property
     def size(self) -> int:
         """The number of cells."""
@@ -76,6 +84,10 @@ class Grid:
         kx, ky, kz = self.wavevectors()
         return np.sqrt(kx**2 + ky**2 + kz**2)
 
+    def resized(self, shape: Shape) -> "Grid":
+        """The same box with other points."""
+        return replace(self, shape=shape)
+
     def refined(self, factor: float) -> "Grid":
         """The same box with `factor` times as many points a side, rounded up."""
-        return replace(self, shape=tuple(math.ceil(factor * n - 1e-9) for n in self.shape))
+        return self.resized(tuple(math.ceil(factor * n - 1e-9) for n in self.shape))

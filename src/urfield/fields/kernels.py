@@ -1,4 +1,4 @@
-"""The B-spline assignment kernels (Hockney & Eastwood 1988), defined once for every device."""
+"""The assignment kernels (Hockney & Eastwood 1988), defined once for every device."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,15 @@ KERNELS: dict[str, Polynomials] = {
         (-1 / 2, 1 / 2, 1 / 2, 1 / 6),
         (1 / 6, 0.0, 0.0, 0.0),
     ),
+    # Mitchell & Netravali's (1988) cubic with B = 6/5 and C = -1/10: the cubic spline with 40%
+    # of it replaced by TSC, half a cell to each side. That puts a zero among the first aliases
+    # of a mesh 3/2 as fine as the modes need, and leaves a third of the spline's error there.
+    "mitchell": (
+        (-0.1, 0.4, -0.5, 0.2),
+        (0.3, -0.7, 0.0, 0.6),
+        (-0.3, 0.2, 0.5, 0.2),
+        (0.1, 0.1, 0.0, 0.0),
+    ),
 }
 
 
@@ -32,6 +41,26 @@ def kernel_polynomials(name: str) -> Polynomials:
 def slopes(polynomials: Polynomials) -> Polynomials:
     """The derivatives of a kernel's polynomials, padded to the same length."""
     return tuple((0.0, *np.polyder(row).tolist()) for row in polynomials)
+
+
+def _samples(polynomials: Polynomials) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Offsets in cells, and the weights that integrate a function of them against the kernel."""
+    nodes, weights = np.polynomial.legendre.leggauss(12)
+    fraction, width = (nodes + 1) / 2, len(polynomials)
+    offsets = [j + 1 - width / 2 - fraction for j in range(width)]
+    return np.ravel(offsets), np.ravel([weights / 2 * np.polyval(p, fraction) for p in polynomials])
+
+
+def window(polynomials: Polynomials, phase: NDArray[np.floating]) -> NDArray[np.float64]:
+    """The kernel's Fourier transform along one axis, at `phase` radians a cell."""
+    offsets, weights = _samples(polynomials)
+    return np.cos(np.outer(phase, offsets)) @ weights
+
+
+def variance(polynomials: Polynomials) -> float:
+    """The kernel's variance along one axis, in cells squared."""
+    offsets, weights = _samples(polynomials)
+    return float(offsets**2 @ weights)
 
 
 def lattice_sites(

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
-from urfield.fields.fourier import Field, Modes, to_field, to_modes
+from urfield.fields.fourier import Field, Modes, resize, to_field, to_modes
 from urfield.fields.grid import Grid
 
 Packed = Float[Array, " dimension"]
@@ -54,6 +54,11 @@ class ModePacking(eqx.Module):
     def pack(self, modes: Modes) -> Packed:
         """The inverse of `unpack`; modes outside the packed set are dropped."""
         return _select(self, modes) * math.sqrt(self.grid.size)
+
+    def convert(self, packed: Packed, source: "ModePacking") -> Packed:
+        """The same white noise, from another packing of the same box. Modes it lacks are zero."""
+        modes = resize(source.unpack(packed), self.grid.shape)
+        return self.pack(modes) * math.sqrt(source.grid.size / self.grid.size)
 
     def field(self, packed: Float[ArrayLike, " dimension"]) -> Field:
         """The real-space field of a packed vector."""
