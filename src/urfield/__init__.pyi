@@ -16,8 +16,10 @@ from .runs.checks import check as check
 from .runs.cmb.reconstruction import reconstruct_cmb as reconstruct_cmb
 from .runs.cmb.simulation import simulate_cmb as simulate_cmb
 from .runs.cmb.spectrum import sample_cmb_spectrum as sample_cmb_spectrum
+from .runs.cmb.spectrum_run import SpectrumRun as SpectrumRun
 from .runs.comparison import compare as compare
 from .runs.exports import export as export
+from .runs.folder import folder_kind as folder_kind
 from .runs.mocks import draw_mock as draw_mock
 from .runs.mocks import mock as mock
 from .runs.products import products as products

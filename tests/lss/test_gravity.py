@@ -116,7 +116,7 @@ def test_the_smoothing_radius_includes_the_grids_own_blur(gravity):
     k = 2 * np.pi / 100 * np.array([2, 0, 1])
     white = model.packing.from_field(1e-4 * np.cos(dot(k, points(grid)))) / model.amplitude
     at = np.random.default_rng(0).uniform(-50, 50, (400, 3))
-    delta, velocity = model.smoothed(white, 1.0, radius, jnp.asarray(at))
+    delta, velocity = model.smoothed(white, radius, jnp.asarray(at))
     damped = 1e-4 * np.exp(-0.5 * radius**2 * (k @ k))
     expected = damped * np.cos(at @ k)
     assert delta @ expected / (expected @ expected) == pytest.approx(1, abs=0.005)
@@ -129,7 +129,7 @@ def test_the_linear_field_has_the_cosmologys_power_at_its_redshift():
     model = MatterModel(grid, PLANCK, Linear(), redshift=1.0)
     white = jax.random.normal(jax.random.key(0), (model.packing.dimension,))
     found = power_spectrum(
-        model.linear_overdensity(white, 1.3), grid, edges=np.linspace(0.04, 0.15, 12)
+        model.at({"alpha": 1.3}).linear_overdensity(white), grid, edges=np.linspace(0.04, 0.15, 12)
     )
     expected = (1.3 * growth(PLANCK, 1.0).d1) ** 2 * eisenstein_hu_power(PLANCK, found.k)
     assert np.all(np.abs(found.power / expected - 1) < 4 * np.sqrt(2 / found.modes))

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -93,6 +95,10 @@ def test_bias_keeps_the_mean_and_has_its_parameter_as_slope(bias, name):
     )
 
 
+def holding(matter):
+    return SimpleNamespace(density=lambda _: matter)
+
+
 def test_empty_matter_and_unobserved_galaxies_leave_the_gradient_finite():
     grid = Grid(4, 40.0)
     selection = np.ones(grid.shape)
@@ -100,7 +106,7 @@ def test_empty_matter_and_unobserved_galaxies_leave_the_gradient_finite():
     tracer = Tracer(grid, np.full(grid.shape, 3), selection, PowerLawBias(), NegativeBinomial())
     values = {"mean_density": 1e-3, "beta": 3.0, "clumping": 0.4, "dispersion": 0.5}
     matter = jnp.ones(grid.shape).at[:, 0].set(0).at[:, 1].set(-2)
-    gradient = jax.grad(lambda m: tracer.log_likelihood(m, values).sum())(matter)
+    gradient = jax.grad(lambda m: tracer.log_likelihood(holding(m), values).sum())(matter)
     assert np.isfinite(gradient).all()
     assert np.all(gradient[1:, :2] > 0), "galaxies draw matter into an empty cell"
 
@@ -112,7 +118,9 @@ def test_a_selection_that_fades_to_nothing_leaves_the_gradient_finite(likelihood
     tracer = Tracer(grid, np.indices(grid.shape)[2] % 2, selection, PowerLawBias(), likelihood)
     values = {"mean_density": 1e-3, "beta": 3.0, "clumping": 9.0, "dispersion": 0.5, "noise": 1.0}
     matter = jnp.ones(grid.shape).at[:, 0].set(0)
-    gradient = jax.grad(lambda *x: tracer.log_likelihood(*x).sum(), (0, 1))(matter, values)
+    gradient = jax.grad(lambda m, v: tracer.log_likelihood(holding(m), v).sum(), (0, 1))(
+        matter, values
+    )
     assert all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(gradient))
 
 

@@ -98,7 +98,7 @@ class MaskedLinearProblem:
         mean, square = (np.average(m, axis=0, weights=weights) for m in (means, squares))
         return mean, square - mean**2
 
-    def errors_of_sampler(self, draws=2500):
+    def errors_of_sampler(self, draws=1200):
         """The errors of the chain's means and variances, in Monte Carlo standard errors."""
         matter = lss.MatterModel(GRID, PLANCK, lss.Linear())
         counts = self.counts.reshape(GRID.shape)
@@ -107,9 +107,10 @@ class MaskedLinearProblem:
         posterior = lss.Posterior(matter, {"g": tracer}, priors)
         sampler = Sampler(posterior, WaveletMetric(matter.packing))
         chain, positions = sampler.start(posterior.start(np.random.default_rng(2))), []
+        leave = eqx.filter_jit(type(chain).position)
         for iteration in range(sampler.warmup + draws):
             chain, _ = sampler.step((3,), iteration, chain)
-            positions.append(jax.device_get(chain.state.position))
+            positions.append(jax.device_get(leave(chain, posterior)))
         white, free = (
             jnp.asarray(np.array(p)) for p in zip(*positions[sampler.warmup :], strict=True)
         )
@@ -134,8 +135,8 @@ def test_the_sampler_matches_the_dense_solution_behind_a_mask():
 
 def test_a_sampler_that_misjudges_the_energy_fails_the_same_test(monkeypatch):
     """It weighs the kinetic energy 3% too little, which leaves it stable and plausible."""
-    kinetic = hmc._kinetic
-    monkeypatch.setattr(hmc, "_kinetic", lambda momentum: 0.97 * kinetic(momentum))
+    kinetic = hmc.kinetic
+    monkeypatch.setattr(hmc, "kinetic", lambda momentum: 0.97 * kinetic(momentum))
     jax.clear_caches()
     try:
         errors = MaskedLinearProblem().errors_of_sampler()

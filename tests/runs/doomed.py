@@ -7,11 +7,11 @@ import threading
 import time
 
 from urfield.cli.app import main
-from urfield.runs import files, recorder
+from urfield.runs import files, journal, recorder
 
 config, out, how, iteration, delay = sys.argv[1:]
 # Every step is saved, so that most of the time goes into writing.
-recorder.SAVE_SECONDS, recorder._SAVING_SHARE = 0.0, 1e9
+journal.SAVE_SECONDS, journal._SAVING_SHARE = 0.0, 1e9
 advance, sync = recorder.Recorder.advance, files._sync
 doomed = threading.Event()
 

@@ -125,8 +125,8 @@ def test_planck_excludes_scale_invariance_by_a_bound(outside_data):
 
 
 def test_a_run_is_compared_under_its_own_prior(unbroken, monkeypatch):
-    name, prior = next(iter(unbroken.parameters)), Uniform(-1e6, 1e6)
-    monkeypatch.setattr(urfield.Run, "priors", {name: prior}, raising=False)
+    name, prior = "halos.beta", Uniform(0.01, 5)
+    assert unbroken.priors[name] == prior
     draws = np.random.default_rng(0).normal(1, 0.02, (2, 1000))
     with pytest.raises(InputError, match="Sample for longer"):
         urfield.compare(unbroken.path, {name: 1})

@@ -14,7 +14,7 @@ import pytest
 
 import urfield
 from urfield.errors import InputError, Stopped
-from urfield.runs import progress, recorder, stopping
+from urfield.runs import journal, progress, recorder, stopping
 from urfield.runs.folder import RunFolder
 
 
@@ -53,8 +53,8 @@ def before_step(monkeypatch):
 
 @pytest.fixture
 def saving_every_step(monkeypatch):
-    monkeypatch.setattr(recorder, "SAVE_SECONDS", 0.0)
-    monkeypatch.setattr(recorder, "_SAVING_SHARE", 1e9)
+    monkeypatch.setattr(journal, "SAVE_SECONDS", 0.0)
+    monkeypatch.setattr(journal, "_SAVING_SHARE", 1e9)
 
 
 def test_a_run_killed_again_and_again_resumes_to_the_unbroken_one(

@@ -114,6 +114,11 @@ def test_a_mock_keeps_awkward_names_out_of_its_file_names(tmp_path):
         config["truth"][name] = {"mean_density": 1e-5, "b_delta": 1, "noise": 1}
     file = urfield.mock(config, tmp_path / "mock")
     written = {path.name for path in tmp_path.rglob("*") if path.is_file()}
-    assert written == {"config.yaml", "truth.h5", *(f"counts-{n}.h5" for n in range(1, 7))}
+    assert written == {
+        "config.yaml",
+        "truth.h5",
+        "white_noise.npy",
+        *(f"counts-{n}.h5" for n in range(1, 7)),
+    }
     dataset = read_inputs(load_config(file))
     assert list(dataset.tracers) == NAMES and "final" in dataset.truth

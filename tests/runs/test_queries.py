@@ -40,7 +40,7 @@ def test_a_plane_wave_has_the_radial_velocity_of_linear_theory(unbroken):
     wave = np.broadcast_to(np.cos(k * run.grid.coordinates()[1]), run.grid.shape)
     white = matter.packing.from_field(wave)
     white *= height / matter.linear_overdensity(white).max()
-    run.kept_draws = lambda: [(white, 0.5), (white, 1.5)]
+    run.kept_draws = lambda: [(white, {"alpha": np.array(alpha)}) for alpha in (0.5, 1.5)]
     positions = np.random.default_rng(0).uniform(0, 500, (512, 3))
     table = urfield.query(run, xyz(positions), smooth=radius)
 

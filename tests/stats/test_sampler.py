@@ -15,7 +15,23 @@ MODES, NOISE = 300, 0.2
 DATA = 0.7 + np.random.default_rng(0).normal(size=MODES) * np.hypot(1, NOISE)
 
 
-class Offset(eqx.Module):
+class Plain(eqx.Module):
+    """A target that tells the sampler nothing but its density."""
+
+    has_linear_response, coefficients = False, (False,)
+
+    @property
+    def ranks(self):
+        return jnp.linspace(-1, 1, MODES)
+
+    def natural(self, parameters):
+        return parameters
+
+    def linear_response(self, parameters):
+        return []
+
+
+class Offset(Plain):
     """data = field + offset + noise. Alone, the offset could move a fifth of its error."""
 
     cliff: float = eqx.field(static=True, default=np.inf)
@@ -67,12 +83,12 @@ def assert_exact(offsets):
 def test_the_field_learns_to_follow_the_parameter():
     chain, offsets, steps = sample()
     assert_exact(offsets)
-    np.testing.assert_allclose(chain.tuning.response, -1 / (1 + NOISE**2), rtol=0.01)
+    np.testing.assert_allclose(chain.tuning.frame.response, -1 / (1 + NOISE**2), rtol=0.01)
     assert estimate(offsets).ess > 0.3 * offsets.size
     assert len({step.step_size for step in steps[-800:]}) == 1, "nothing adapts after warm-up"
 
 
-class Quartic(eqx.Module):
+class Quartic(Plain):
     def log_density(self, position, weight=1.0):
         return partial_sums(jax.tree.map(lambda x: -(x**4) / 4, position))
 
@@ -104,9 +120,7 @@ def test_a_start_that_is_not_finite_is_refused():
 @pytest.fixture
 def trajectory(float64):
     random = np.random.default_rng(2)
-    metric = JointMetric(
-        Scalar(jnp.asarray(0.2)), jnp.array([[0.01]]), jnp.asarray(random.normal(size=(1, MODES)))
-    )
+    metric = JointMetric(Scalar(jnp.asarray(0.2)), jnp.array([[0.01]]))
     start = hmc.evaluate(
         Offset().log_density, Position(jnp.asarray(DATA - 0.7, float), jnp.array([0.7]))
     )
@@ -122,7 +136,7 @@ def test_the_integrator_is_reversible(trajectory):
     np.testing.assert_allclose(back.position.field, start.position.field, atol=1e-12)
 
 
-def test_the_energy_error_is_of_second_order(trajectory):
+def test_the_energy_error_of_a_gaussian_is_of_fourth_order(trajectory):
     integrate, start, momentum = trajectory
 
     def error(steps):
@@ -130,7 +144,7 @@ def test_the_energy_error_is_of_second_order(trajectory):
         kinetic = sum(np.sum(a**2 - b**2) for a, b in zip(final, momentum, strict=True)) / 2
         return kinetic - difference(end.log_density, start.log_density)
 
-    assert error(20) / error(40) == pytest.approx(4, rel=0.02)
+    assert error(20) / error(40) == pytest.approx(16, rel=0.02)
 
 
 def test_energy_differences_survive_float32():

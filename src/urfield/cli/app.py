@@ -13,7 +13,7 @@ from urfield.cli.terminal import ConfigFile, Folder, Json, Out, Seed, fail, show
 from urfield.errors import InputError
 
 app = typer.Typer(
-    help="Infer the Universe's initial conditions, with error bars, from a galaxy survey.",
+    help="Infer the Universe's initial conditions, with error bars, from surveys and the CMB.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -36,8 +36,17 @@ def init(kind: Annotated[str, typer.Argument(help="box, survey, cmb or demo.")])
 
 
 @app.command()
-def check(config: ConfigFile, as_json: Json = False) -> None:
+def check(
+    config: ConfigFile,
+    as_json: Json = False,
+    plot: Annotated[
+        Path | None,
+        typer.Option(metavar="FIGURE", help="Draw the sky, n(r) and data over expectation."),
+    ] = None,
+) -> None:
     """Read every input and estimate the cost, without sampling."""
+    if plot:
+        urfield.plot_survey(config, plot)
     show(urfield.check(config), as_json)
 
 
@@ -57,13 +66,15 @@ def run(config: ConfigFile, out: Out) -> None:
 @app.command()
 def summary(folder: Folder, as_json: Json = False) -> None:
     """Print the parameters and the verdict on convergence, also while the run goes on."""
-    show(urfield.summarize(folder), as_json)
+    spectrum = urfield.folder_kind(folder) == "cmb spectrum"
+    show(urfield.SpectrumRun(folder).summary() if spectrum else urfield.summarize(folder), as_json)
 
 
 @app.command()
 def report(folder: Folder) -> None:
     """Write DIR/report.html, one self-contained file."""
-    print(urfield.write_report(folder))
+    of_cmb = urfield.folder_kind(folder).startswith("cmb ")
+    print((urfield.write_cmb_report if of_cmb else urfield.write_report)(folder))
 
 
 @app.command()

@@ -45,7 +45,7 @@ class LinearBias(AbstractBias):
     """`1 + b_delta delta`."""
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"b_delta": Parameter(Uniform(0.01, 10), typical=1.0)}
+        return {"b_delta": Parameter(Uniform(0.01, 10), typical=1.0, order=1)}
 
     def density(self, matter: Field, values: Values) -> Field:
         return 1 + values["b_delta"] * (matter - 1)

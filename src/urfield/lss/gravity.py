@@ -2,7 +2,7 @@
 
 import abc
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import equinox as eqx
 import jax
@@ -10,11 +10,13 @@ import jax.numpy as jnp
 
 from urfield.cosmology import Growth
 from urfield.errors import InputError
-from urfield.fields.fourier import Field, Modes, squared_wavenumber, to_field
+from urfield.fields.fourier import Field, Modes, to_field, to_modes
 from urfield.fields.grid import Grid, Shape
+from urfield.lss.distortion import Distortion, potential
 
 # Three separate arrays: XLA is slow to sum over the short axis of a stacked one.
 VectorField = Sequence[Field]
+LagrangianWeights = Callable[[Distortion], Sequence[Field]]
 
 
 class AbstractGravity(eqx.Module):
@@ -37,20 +39,27 @@ class AbstractGravity(eqx.Module):
             "`redshift_space: false` for each tracer."
         )
 
+    def carry(
+        self, linear: Modes, grid: Grid, growth: Growth, weights: LagrangianWeights, order: int
+    ) -> list[Modes]:
+        """The modes of the matter overdensity, then of each weight that the matter carries along.
+
+        These are for band-limited models, so no window blurs them. The weights are polynomials
+        of `order` in the linear field, and lose their mean before they move.
+        """
+        raise InputError(
+            f"{type(self).__name__} has no `carry`, which a model with a cutoff needs. Give it "
+            "one, or choose another gravity model."
+        )
+
     @property
-    def kernel_width(self) -> int:
-        """The width in cells of the B-spline that blurs those fields; zero if none does."""
-        return 0
+    def kernel_variance(self) -> float:
+        """The variance, in cells squared, of the kernel that blurs `flow`; zero if none does."""
+        return 0.0
 
-    def lattice(self, grid: Grid) -> Shape | None:
-        """The number of particles along each axis, if the model has particles."""
+    def lattice(self, grid: Grid, order: int | None = None) -> Shape | None:
+        """The particles along each axis, if any: for `carry` at `order`, or for `density`."""
         return None
-
-
-def potential(source: Modes, grid: Grid) -> Modes:
-    """`source / k^2`, which is minus its inverse Laplacian, without the mean."""
-    k_squared = squared_wavenumber(grid, source.dtype)
-    return source * jnp.where(k_squared > 0, 1 / k_squared, 0)
 
 
 def infall(source: Modes, grid: Grid, onto: Shape | None = None) -> VectorField:
@@ -90,6 +99,13 @@ class Linear(AbstractGravity):
         )
         spread = 2 * dot(sight, shift) / distance
         return self.density(linear, grid, growth) - stretch - spread
+
+    def carry(
+        self, linear: Modes, grid: Grid, growth: Growth, weights: LagrangianWeights, order: int
+    ) -> list[Modes]:
+        """Nothing moves."""
+        distortion = Distortion(linear, grid, growth, grid.refined((order + 1) / 2).shape)
+        return [linear, *(to_modes(weight, grid.shape) for weight in weights(distortion))]
 
     def flow(
         self, linear: Modes, grid: Grid, growth: Growth, onto: Grid

@@ -108,7 +108,7 @@ class Gaussian(AbstractLikelihood):
     discrete: ClassVar[bool] = False
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"noise": Parameter(LogUniform(0.01, 100), typical=1.0, lowest=0.0)}
+        return {"noise": Parameter(LogUniform(0.01, 100), 1.0, lowest=0.0, logarithmic=True)}
 
     def log_density(self, counts: Array, expected: Array, uniform: Array, values: Values) -> Array:
         variance = values["noise"] * uniform

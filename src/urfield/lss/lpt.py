@@ -1,95 +1,118 @@
-"""Lagrangian perturbation theory to second order (Bouchet et al. 1995).
+"""Lagrangian perturbation theory to third order (Bouchet et al. 1995).
 
-A particle moves from its lattice site q to `q + psi1 + psi2`, with
-
-    div psi1 = -delta
-    div psi2 = (D2 / D1^2) * sum over i < j of (M_ii M_jj - M_ij^2),    M_ij = d psi1_i / d q_j
-
-where delta is the linear overdensity and D2 / D1^2 is close to -3/7.
+A particle moves from its lattice site q to `q + psi1 + psi2 + psi3`; `distortion.py` has the terms.
 """
 
+from collections.abc import Sequence
+
 import equinox as eqx
+import jax.numpy as jnp
+from jaxtyping import ArrayLike
 
 from urfield.cosmology import Growth
 from urfield.errors import InputError
-from urfield.fields.assignment import deposit
-from urfield.fields.fourier import Field, Modes, resize, smooth, to_field, to_modes
+from urfield.fields.assignment import deposit, deposit_channels, deposit_modes
+from urfield.fields.fourier import Field, Modes, smooth, to_field
 from urfield.fields.grid import Grid, Shape
-from urfield.fields.kernels import kernel_polynomials
-from urfield.lss.gravity import AbstractGravity, VectorField, dot, infall, line_of_sight, potential
+from urfield.fields.kernels import kernel_polynomials, variance
+from urfield.lss.distortion import Distortion, Term
+from urfield.lss.gravity import (
+    AbstractGravity,
+    LagrangianWeights,
+    VectorField,
+    dot,
+    infall,
+    line_of_sight,
+)
 
 _EMPTY = 0.01
 
 
-def second_order_source(linear: Modes, grid: Grid, products: Shape, kept: Shape) -> Modes:
-    """The sum over i < j of `M_ii M_jj - M_ij^2`, formed on one grid and cut to another."""
-    phi = potential(linear, grid)
-    xx, yy, zz, xy, xz, yz = (
-        to_field(phi, grid, products, derivative=axes)
-        for axes in ((0, 0), (1, 1), (2, 2), (0, 1), (0, 2), (1, 2))
+def combined(terms: Sequence[Term], factors: Sequence[ArrayLike], lattice: Grid) -> VectorField:
+    """The sum of the terms' displacements, each times its factor, at the lattice's sites."""
+    scaled = list(zip(terms, factors, strict=False))
+    source = sum(
+        (term.source * factor for term, factor in scaled[1:]), terms[0].source * factors[0]
     )
-    return to_modes(xx * (yy + zz) + yy * zz - xy**2 - xz**2 - yz**2, kept)
+    if not terms[-1].curl:
+        return infall(source, lattice)
+    total = Term(source, tuple(component * scaled[-1][1] for component in terms[-1].curl))
+    return [to_field(component, lattice) for component in total.displacement(lattice)]
 
 
 class LPT(AbstractGravity):
-    """Particles displaced by first- or second-order LPT, and assigned to the grid.
+    """Particles displaced by LPT of order 1, 2 or 3, and assigned to a mesh.
 
-    `particles` is the number of particles along a cell's side. The second order keeps all the
-    modes that their lattice can hold. With `dealias` those are exact; without it the products are
-    formed on the lattice itself, and with one particle a cell they are 29% off.
+    `particles` is the number of particles along a cell's side. The higher orders keep all the
+    modes that their lattice can hold.
+
+    For counts in cells, the defaults are one particle and TSC. With `dealias` the lattice's modes
+    are exact; without it the products are formed on the lattice itself, and with one particle a
+    cell the second order is 29% off.
+
+    A band-limited model forms its products on the lattice, and assigns to a mesh as fine. The
+    defaults are the `mitchell` kernel, and 1.5 particles; 2 if gravity or bias is of third order.
     """
 
     order: int = eqx.field(static=True, default=2)
-    kernel: str = eqx.field(static=True, default="tsc")
-    particles: float = eqx.field(static=True, default=1)
+    kernel: str | None = eqx.field(static=True, default=None)
+    particles: float | None = eqx.field(static=True, default=None)
     dealias: bool = eqx.field(static=True, default=True)
 
     def __check_init__(self) -> None:
-        if self.order not in (1, 2):
-            raise InputError(f"LPT has orders 1 and 2, not {self.order}.")
+        if self.order not in (1, 2, 3):
+            raise InputError(f"LPT has orders 1, 2 and 3, not {self.order}.")
 
-    def lattice(self, grid: Grid) -> Shape:
-        return grid.refined(self.particles).shape
+    def lattice(self, grid: Grid, order: int | None = None) -> Shape:
+        usual = 1 if order is None else (max(order, self.order, 2) + 1) / 2
+        return grid.refined(self.particles or usual).shape
 
-    def sources(self, linear: Modes, grid: Grid, growth: Growth, lattice: Grid) -> list[Modes]:
-        """Minus the divergence of the displacement, order by order, as modes of `lattice`."""
-        first = resize(linear, lattice.shape)
-        if self.order == 1:
-            return [first]
-        # Products of N modes reach 2 N. On N + M / 2 points, their aliases miss the first M.
-        x, y, z = (
-            max(m, n + (m + 1) // 2) if self.dealias else m
+    def terms(self, linear: Modes, grid: Grid, growth: Growth, lattice: Grid) -> list[Term]:
+        """The displacement, order by order, as modes of `lattice`."""
+        # Products of order p reach p N. On (p N + M) / 2 points, their aliases miss the first M.
+        points = tuple(
+            max(m, (self.order * n + m + 1) // 2) if self.dealias else m
             for n, m in zip(grid.shape, lattice.shape, strict=True)
         )
-        second = second_order_source(linear, grid, (x, y, z), lattice.shape)
-        return [first, second * (-growth.d2 / growth.d1**2)]
+        return Distortion(linear, grid, growth, points).terms(self.order, lattice.shape)
 
     def motion(
         self, linear: Modes, grid: Grid, growth: Growth, lattice: Grid
     ) -> tuple[VectorField, VectorField]:
         """The displacement (Mpc/h) and peculiar velocity (km/s) of a lattice of particles."""
-        first, *higher = self.sources(linear, grid, growth, lattice)
-        rate = sum((growth.f2 * source for source in higher), growth.f1 * first)
-        return infall(sum(higher, first), lattice), infall(growth.conformal_hubble * rate, lattice)
+        terms = self.terms(linear, grid, growth, lattice)
+        rates = [growth.conformal_hubble * f for f in (growth.f1, growth.f2, growth.f1 + growth.f2)]
+        return combined(terms, (1, 1, 1), lattice), combined(terms, rates, lattice)
 
     def density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
-        displacement, _ = self.motion(linear, grid, growth, grid.refined(self.particles))
-        return deposit(displacement, grid, self.kernel)
+        displacement, _ = self.motion(linear, grid, growth, grid.resized(self.lattice(grid)))
+        return deposit(displacement, grid, self._cell_kernel)
 
     def redshift_space_density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
         """Each particle moves by `v / (a H)` along its own line of sight."""
-        lattice = grid.refined(self.particles)
+        lattice = grid.resized(self.lattice(grid))
         displacement, velocity = self.motion(linear, grid, growth, lattice)
         sight, _ = line_of_sight(lattice, displacement)
         shift = dot(sight, velocity) / growth.conformal_hubble
         seen = [x + shift * direction for x, direction in zip(displacement, sight, strict=True)]
-        return deposit(seen, grid, self.kernel)
+        return deposit(seen, grid, self._cell_kernel)
+
+    def carry(
+        self, linear: Modes, grid: Grid, growth: Growth, weights: LagrangianWeights, order: int
+    ) -> list[Modes]:
+        lattice = grid.resized(self.lattice(grid, order))
+        distortion = Distortion(linear, grid, growth, lattice.shape)
+        displacement = combined(distortion.terms(self.order, lattice.shape), (1, 1, 1), lattice)
+        masses = [None, *(weight - jnp.mean(weight) for weight in weights(distortion))]
+        kernel = self.kernel or "mitchell"
+        matter, *carried = deposit_modes(displacement, lattice, kernel, masses, grid.shape)
+        return [matter.at[0, 0, 0].set(0), *carried]
 
     def flow(
         self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
     ) -> tuple[Field, VectorField]:
         displacement, velocity = self.motion(linear, grid, growth, onto)
-        mass, *momentum = (deposit(displacement, onto, self.kernel, v) for v in (None, *velocity))
+        mass, *momentum = deposit_channels(displacement, onto, self._cell_kernel, [None, *velocity])
         # A cell that every particle has left takes the velocity of the matter around it.
         weight, *momentum = (
             field + _EMPTY * smooth(field, onto, float(grid.cell.max()))
@@ -98,5 +121,9 @@ class LPT(AbstractGravity):
         return mass, [component / weight for component in momentum]
 
     @property
-    def kernel_width(self) -> int:
-        return len(kernel_polynomials(self.kernel))
+    def _cell_kernel(self) -> str:
+        return self.kernel or "tsc"
+
+    @property
+    def kernel_variance(self) -> float:
+        return variance(kernel_polynomials(self._cell_kernel))

@@ -9,10 +9,12 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, Float, Int
 
 from urfield.fields.fourier import Field
-from urfield.fields.packing import Packed
 from urfield.fields.spectra import shell_edges
-from urfield.lss.model import MatterModel
-from urfield.lss.posterior import Posterior
+from urfield.lss.eft import FieldTracer
+from urfield.lss.model import MatterModel, Universe
+from urfield.lss.posterior import Posterior, own_values
+from urfield.lss.tracer import Tracer
+from urfield.stats.parameters import Values
 
 _PROBES = 128
 
@@ -27,11 +29,10 @@ class Fields(NamedTuple):
     """The matter overdensity."""
 
 
-def fields_of(matter: MatterModel, white: Packed, alpha: ArrayLike) -> Fields:
+def fields_of(universe: Universe) -> Fields:
+    matter, white = universe.matter, universe.white
     return Fields(
-        matter.packing.field(white),
-        matter.linear_overdensity(white, alpha),
-        matter.density(white, alpha) - 1,
+        matter.packing.field(white), matter.linear_overdensity(white), universe.density() - 1
     )
 
 
@@ -47,6 +48,8 @@ class Probes(eqx.Module):
     shell_size: Float[Array, " shells"]
     modes: Int[Array, " probes"]
     cells: Int[Array, " probes"]
+    evaluations: int = eqx.field(static=True)
+    """Of the forward model, to record one draw."""
 
     def __init__(self, posterior: Posterior) -> None:
         k = posterior.matter.packing.wavenumber()
@@ -60,23 +63,43 @@ class Probes(eqx.Module):
         self.modes = jnp.asarray(np.argsort(k, kind="stable")[ranks], jnp.int32)
         cells, random = [], np.random.default_rng(0)
         for tracer in posterior.tracers.values():
-            observed, volume = np.asarray(tracer.observed), np.asarray(tracer.volume, float)
-            for share in (None, volume / volume.sum()):
-                cells.append(random.choice(observed, _PROBES // 2, p=share))
+            observed, share = np.arange(posterior.matter.grid.size), None
+            if isinstance(tracer, Tracer):
+                observed, share = np.asarray(tracer.observed), np.asarray(tracer.volume, float)
+                share = share / share.sum()
+            cells += [random.choice(observed, _PROBES // 2, p=p) for p in (None, share)]
         self.cells = jnp.asarray(np.unique(cells), jnp.int32)
+        self.evaluations = 1 + bool(posterior.marginalised.names)
 
     def shell_mean(self, values: Float[ArrayLike, " dimension"]) -> Float[Array, " shells"]:
         """The mean over the modes of each shell."""
         totals = jax.ops.segment_sum(jnp.asarray(values), self.shell, self.shell_size.size)
         return totals / self.shell_size
 
-    def power(self, matter: MatterModel, white: ArrayLike, alpha: ArrayLike) -> Array:
+    def power(self, matter: MatterModel, white: ArrayLike) -> Array:
         """The linear field's power in each shell, in (Mpc/h)^3."""
-        return self.shell_mean((alpha * matter.amplitude * white) ** 2) * matter.grid.cell_volume
+        return self.shell_mean((matter.amplitude * white) ** 2) * matter.grid.cell_volume
 
-    def __call__(self, white: Packed, fields: Fields) -> dict[str, Array]:
+    def residuals(
+        self, posterior: Posterior, universe: Universe, values: Values
+    ) -> dict[str, Array]:
+        """For each band-limited tracer, the power of its data less its model, and of its noise.
+
+        Both are in (Mpc/h)^3, and NaN in a shell beyond its `kmax`.
+        """
+        rows = {}
+        for number, (name, tracer) in enumerate(posterior.tracers.items()):
+            if isinstance(tracer, FieldTracer):
+                own, volume = own_values(name, values), universe.matter.grid.cell_volume
+                squares = tracer.residual(universe, own) ** 2, tracer.variance(universe.matter, own)
+                power = jnp.stack([self.shell_mean(tracer.used * square) for square in squares])
+                rows[f"residuals/{number}"] = volume * power / self.shell_mean(tracer.used)[None]
+        return rows
+
+    def __call__(self, universe: Universe, fields: Fields) -> dict[str, Array]:
         return {
-            "modes": white[self.modes],
+            "modes": universe.white[self.modes],
             "initial cells": fields.initial.ravel()[self.cells],
             "final cells": fields.final.ravel()[self.cells],
+            "power": self.power(universe.matter, universe.white),
         }

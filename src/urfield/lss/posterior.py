@@ -1,17 +1,22 @@
 """The joint posterior of the initial white noise and the parameters."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import ArrayLike
+from jaxtyping import Array, ArrayLike, PRNGKeyArray
+from scipy.stats import rankdata
 
-from urfield.lss.model import MatterModel
-from urfield.lss.tracer import Tracer
+from urfield.errors import InputError, about
+from urfield.fields.packing import Packed
+from urfield.lss.model import MatterModel, Universe
+from urfield.lss.tracer import AbstractTracer, Priors
 from urfield.stats.energy import Terms, partial_sums
 from urfield.stats.metric import Position
-from urfield.stats.parameters import Parameter, ParameterSpace, Values
+from urfield.stats.parameters import ParameterSpace, Values
 from urfield.stats.priors import AbstractPrior
 
 
@@ -19,44 +24,103 @@ class Posterior(eqx.Module):
     """A unit Gaussian prior on the white noise, times each tracer's likelihood.
 
     The parameters are `alpha`, the amplitude of the linear field, and `tracer.name` for each
-    tracer's own. `priors` gives any of them another prior, or a value to hold.
+    tracer's own. `priors` gives any of them another prior, or a value to hold; it may also name
+    `Omega_m`, `h`, `n_s` and `sigma8`. With `white_noise` on the grid, the initial conditions are
+    held at that, and a position's field is empty.
     """
 
     matter: MatterModel
-    tracers: dict[str, Tracer]
+    tracers: dict[str, AbstractTracer]
     space: ParameterSpace
+    marginalised: ParameterSpace
+    """The parameters that a likelihood integrates out. `reported` draws them."""
+    white_noise: Packed | None
+    ranks: Packed
+    """Each sampled mode's place in order of |k|, from -1 to 1."""
 
     def __init__(
         self,
         matter: MatterModel,
-        tracers: Mapping[str, Tracer],
-        priors: Mapping[str, AbstractPrior | float] | None = None,
+        tracers: Mapping[str, AbstractTracer],
+        priors: Priors | None = None,
+        white_noise: ArrayLike | None = None,
     ) -> None:
-        declared = {"alpha": Parameter(1.0, typical=1.0, lowest=0.0)}
+        priors = dict(priors or {})
+        declared, integrated, self.tracers = matter.parameters(priors), {}, {}
         for name, tracer in tracers.items():
+            with about(name):
+                self.tracers[name] = tracer = tracer.given(own_values(name, priors))
             declared |= {f"{name}.{key}": value for key, value in tracer.parameters().items()}
-        self.matter, self.tracers = matter, dict(tracers)
-        self.space = ParameterSpace(declared, priors or {})
+            integrated |= {f"{name}.{key}": value for key, value in tracer.marginalised().items()}
+        amplitudes = [n for n in ("alpha", "sigma8") if isinstance(priors.get(n), AbstractPrior)]
+        if len(amplitudes) > 1:
+            raise InputError("alpha and sigma8 both set the amplitude. Sample only one of them.")
+        chosen = {name: prior for name, prior in priors.items() if name not in integrated}
+        self.matter, self.space = matter, ParameterSpace(declared, chosen, *amplitudes)
+        self.marginalised = ParameterSpace(integrated, {})
+        self.white_noise = None if white_noise is None else matter.packing.from_field(white_noise)
+        k = matter.packing.wavenumber() if white_noise is None else np.zeros(0)
+        self.ranks = jnp.asarray((2 * rankdata(k.astype(np.float32)) - 1) / max(k.size, 1) - 1)
+
+    @property
+    def priors(self) -> dict[str, AbstractPrior]:
+        """Of every parameter that `reported` gives, in order."""
+        spaces = (self.space, self.marginalised)
+        return {n: p for space in spaces for n, p in zip(space.names, space.priors, strict=True)}
+
+    def universe(self, position: Position) -> tuple[Universe, dict[str, Array]]:
+        """What a position stands for, and the value of every parameter there."""
+        values = self.space.values(position.parameters)
+        white = position.field if self.white_noise is None else self.white_noise
+        return Universe(self.matter.at(values), white), values
 
     def log_density(self, position: Position, weight: ArrayLike = 1.0) -> Terms:
         """Partial sums of `log prior + weight * log likelihood`, up to a constant."""
-        values = self.space.values(position.parameters)
-        spaces = {tracer.redshift_space for tracer in self.tracers.values()}
-        density = {s: self.matter.density(position.field, values["alpha"], s) for s in spaces}
+        universe, values = self.universe(position)
         likelihood = [
-            weight * tracer.log_likelihood(density[tracer.redshift_space], own_values(name, values))
+            tracer.log_likelihood(universe, own_values(name, values))
             for name, tracer in self.tracers.items()
         ]
         prior = (1 - position.field**2) / 2, self.space.log_prior(position.parameters)
-        return partial_sums((prior, likelihood))
+        return partial_sums((prior, jax.tree.map(lambda terms: weight * terms, likelihood)))
+
+    def reported(self, key: PRNGKeyArray, universe: Universe, values: Values) -> dict[str, Array]:
+        """`values`, with a draw of each marginalised parameter given everything else."""
+        reported = dict(values)
+        for number, (name, tracer) in enumerate(self.tracers.items()):
+            own = own_values(name, values)
+            drawn = tracer.draw_marginalised(jax.random.fold_in(key, number), universe, own)
+            reported |= {f"{name}.{short}": value for short, value in drawn.items()}
+        return reported
 
     def start(self, random: np.random.Generator) -> Position:
         """A field drawn from the prior, and parameters scattered about their typical values."""
-        field = random.normal(size=self.matter.packing.dimension)
+        field = random.normal(size=self.ranks.size)
         return Position(jnp.asarray(field), jnp.asarray(self.space.start(random)))
 
+    @property
+    def has_linear_response(self) -> bool:
+        return bool(jax.eval_shape(self.linear_response, self.space.typical))
 
-def own_values(tracer: str, values: Values) -> Values:
+    @property
+    def coefficients(self) -> tuple[bool, ...]:
+        return tuple(order > 0 for order in self.space.orders)
+
+    def natural(self, parameters: Array) -> Array:
+        return self.space.natural(parameters)
+
+    def linear_response(self, parameters: Array) -> list[tuple[Packed, Packed]]:
+        if self.white_noise is not None:
+            return []
+        values = self.space.values(parameters)
+        responses = (
+            tracer.linear_response(self.matter, self.matter.scale(values), own_values(name, values))
+            for name, tracer in self.tracers.items()
+        )
+        return [response for response in responses if response]
+
+
+def own_values(tracer: str, values: Mapping[str, Any]) -> dict[str, Any]:
     """One tracer's parameters, under their short names."""
     names = ((*name.rpartition("."), value) for name, value in values.items())
     return {short: value for owner, _, short, value in names if owner == tracer}

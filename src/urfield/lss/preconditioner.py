@@ -7,7 +7,8 @@ from jaxtyping import Array
 from urfield.fields.fourier import Field
 from urfield.fields.packing import ModePacking, Packed
 from urfield.fields.wavelets import Wavelets
-from urfield.stats.metric import AbstractFieldMetric
+from urfield.lss.posterior import Posterior
+from urfield.stats.metric import AbstractFieldMetric, UnitMetric
 
 # The stiffest bands are the longest waves. They are few, so they add little to the energy error,
 # and they are slow, since they must carry the short waves along. So each band is sped up by this
@@ -24,9 +25,11 @@ class WaveletMetric(AbstractFieldMetric):
 
     wavelets: Wavelets
     speeds: list[Field]
+    least: float = eqx.field(static=True)
+    """The least curvature there can be: the prior's, unless the coordinates rescale the field."""
 
-    def __init__(self, packing: ModePacking) -> None:
-        self.wavelets = Wavelets(packing)
+    def __init__(self, packing: ModePacking, least: float = 1.0) -> None:
+        self.wavelets, self.least = Wavelets(packing), least
         self.speeds = [jnp.ones(grid.shape) for grid in self.wavelets.grids]
 
     def velocity(self, momentum: list[Field]) -> Packed:
@@ -40,12 +43,19 @@ class WaveletMetric(AbstractFieldMetric):
         return [_local_mean(band**2) / variance for band, variance in bands]
 
     def adapted(self, measured: list[Field]) -> "WaveletMetric":
-        curvatures = (jnp.maximum(band, 1) for band in measured)
+        curvatures = (jnp.maximum(band, self.least) for band in measured)
         speeds = [band**-0.5 * jnp.mean(band) ** _HURRY for band in curvatures]
         return eqx.tree_at(lambda metric: metric.speeds, self, speeds)
 
     def slowness(self) -> Array:
         return 1 / jnp.min(jnp.stack([jnp.mean(speed) for speed in self.speeds]))
+
+
+def field_metric(posterior: Posterior) -> AbstractFieldMetric:
+    """The metric that suits a posterior."""
+    if posterior.white_noise is not None:
+        return UnitMetric()
+    return WaveletMetric(posterior.matter.packing, 0.25 if posterior.has_linear_response else 1.0)
 
 
 def _local_mean(field: Field) -> Field:

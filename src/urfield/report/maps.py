@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from urfield.report.colours import Scale
 from urfield.report.slices import Stack
+from urfield.runs.dataset import Overdensity
 from urfield.runs.results import FieldPosterior
 from urfield.survey import CellCounts
 
@@ -49,11 +50,18 @@ def density_panels(
     return panels
 
 
-def data_panels(cells: CellCounts, stacks: Sequence[Stack], density: Scale | None) -> list[Panel]:
+def data_panels(
+    cells: CellCounts | Overdensity, stacks: Sequence[Stack], density: Scale | None
+) -> list[Panel]:
     """A tracer's counts, its selection, and their ratio on the scale `density` if there is one.
 
     The ratio is normalised by the counts that an unclustered tracer of the same total would give.
+    An overdensity is shown as it is.
     """
+    if isinstance(cells, Overdensity):
+        cuts = _cut(cells.field, stacks)
+        reach = _top([np.abs(cut) for cut in cuts])
+        return [Panel("Overdensity", cuts, Scale("tracer's δ", "RdBu_r", -reach, reach))]
     selection = [np.where(cut > 0, cut, np.nan) for cut in _cut(cells.selection, stacks)]
     counts = [
         np.where(np.isnan(seen), np.nan, cut)

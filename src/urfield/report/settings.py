@@ -27,9 +27,12 @@ def settings(run: Run) -> list[tuple[str, dict[str, str]]]:
     for name, cells in run.dataset.tracers.items():
         tracer = config["tracers"][name]
         rows = _words({key: tracer[key] for key in ("bias", "likelihood")})
-        rows["rows kept"] = f"{cells.kept:,}"
+        if cells.kept is not None:
+            rows["rows kept"] = f"{cells.kept:,}"
         rows |= {f"dropped: {reason}": f"{count:,}" for reason, count in cells.dropped.items()}
         groups.append((f"Tracer {name}", rows))
+    if priors := run.priors:
+        groups.append(("Priors", {name: str(prior) for name, prior in priors.items()}))
     return groups
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from urfield.fields import Grid
 from urfield.report.colours import Tick, ticks
 from urfield.runs.dataset import Dataset
+from urfield.survey import CellCounts
 
 # Cells that one panel may show over all its slices, which keeps the page to a few megabytes.
 _CELLS = 400_000
@@ -73,7 +74,12 @@ def choose_stacks(dataset: Dataset) -> list[Stack]:
     through the middle of what is.
     """
     grid, stacks = dataset.grid, []
-    observed = np.logical_or.reduce([cells.selection > 0 for cells in dataset.tracers.values()])
+    observed = np.logical_or.reduce(
+        [
+            data.selection > 0 if isinstance(data, CellCounts) else np.ones(grid.shape, bool)
+            for data in dataset.tracers.values()
+        ]
+    )
     count = np.clip(_CELLS // sum(grid.size // n for n in grid.shape), _FEWEST, _MOST)
     home = np.floor(0.5 - np.divide(grid.origin, grid.cell)).astype(int)
     has_observer = dataset.sky and bool(((home >= 0) & (home < grid.shape)).all())

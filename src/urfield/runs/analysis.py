@@ -17,6 +17,7 @@ from urfield.runs.inputs import read_inputs
 from urfield.runs.recorder import Recorder
 from urfield.runs.resources import require_memory
 from urfield.runs.results import Run
+from urfield.runs.sections import prior_as_data
 
 
 def run(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool = True) -> Run:
@@ -49,9 +50,13 @@ def run(config: ConfigSource, out: str | os.PathLike[str], *, progress: bool = T
 def _layout(posterior: Posterior, probes: Probes) -> dict[str, Any]:
     matter = posterior.matter
     return {
-        "parameters": posterior.space.names,
-        "units": posterior.space.units,
+        "parameters": list(posterior.priors),
+        "units": posterior.space.units + posterior.marginalised.units,
+        "priors": [[prior_as_data(prior), str(prior.low)] for prior in posterior.priors.values()],
+        "kept_parameters": list(
+            matter.parameters({*posterior.space.names, *posterior.space.fixed})
+        ),
         "k": np.asarray(probes.shell_mean(matter.packing.wavenumber())).tolist(),
-        "prior_power": np.asarray(probes.power(matter, 1.0, 1.0)).tolist(),
+        "prior_power": np.asarray(probes.power(matter, 1.0)).tolist(),
         "shell_modes": np.asarray(probes.shell_size).tolist(),
     }

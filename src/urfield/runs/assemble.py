@@ -8,12 +8,13 @@ import jax
 
 from urfield import lss
 from urfield.errors import InputError, about
-from urfield.lss.preconditioner import WaveletMetric
+from urfield.lss.preconditioner import field_metric
 from urfield.runs import models
-from urfield.runs.dataset import Dataset
-from urfield.runs.schema import Config
+from urfield.runs.dataset import Dataset, Overdensity
+from urfield.runs.schema import Config, TracerConfig
 from urfield.runs.sections import Priors
-from urfield.stats.sampler import Sampler
+from urfield.stats.sampler import Method, Sampler
+from urfield.survey import CellCounts
 
 Model = TypeVar("Model")
 
@@ -23,9 +24,7 @@ def precision(config: Config) -> AbstractContextManager:
     return jax.enable_x64(config.sampler.precision == "float64")
 
 
-def _chosen(
-    choice: str | Model, named: Mapping[str, Callable[..., Model]], **options: Any
-) -> Model:
+def _chosen(choice: Any, named: Mapping[str, Callable[..., Model]], **options: Any) -> Model:
     if not isinstance(choice, str):
         return choice
     if choice not in named:
@@ -45,33 +44,41 @@ def build_matter(
 ) -> lss.MatterModel:
     gravity = gravity or build_gravity(config)
     cosmology = config.cosmology.build()
-    return lss.MatterModel(dataset.grid, cosmology, gravity, config.model.redshift, dataset.power)
+    redshift, power = config.model.redshift, dataset.power
+    return lss.MatterModel(dataset.grid, cosmology, gravity, redshift, power, config.cutoff)
 
 
 def build_posterior(
     config: Config, dataset: Dataset, priors: Priors | None = None
 ) -> lss.Posterior:
-    tracers = {}
+    matter, tracers = build_matter(config, dataset), {}
     # The dataset's order is that of the saved parameters, even if the configuration's has changed.
-    for name, cells in dataset.tracers.items():
-        tracer = config.tracers[name]
-        bias = _chosen(tracer.bias, models.BIAS)
-        likelihood = _chosen(tracer.likelihood, models.LIKELIHOOD)
+    for name, data in dataset.tracers.items():
         with about(f"tracers.{name}"):
-            tracers[name] = lss.Tracer(
-                dataset.grid,
-                cells.counts,
-                cells.selection,
-                bias,
-                likelihood,
-                bool(tracer.redshift_space),
-            )
-    return lss.Posterior(build_matter(config, dataset), tracers, priors or config.priors())
+            tracers[name] = _tracer(config.tracers[name], data, matter)
+    return lss.Posterior(matter, tracers, priors or config.priors(), dataset.white_noise)
 
 
-def build_sampler(config: Config, posterior: lss.Posterior) -> Sampler:
-    options = config.sampler
-    metric = WaveletMetric(posterior.matter.packing)
-    return Sampler(
+def _tracer(
+    tracer: TracerConfig, data: CellCounts | Overdensity, matter: lss.MatterModel
+) -> lss.AbstractTracer:
+    if isinstance(data, Overdensity):
+        bias = _chosen(tracer.bias, models.EXPANSION)
+        likelihood = _chosen(tracer.likelihood, models.EFT)
+        return lss.FieldTracer(
+            matter, data.field, bias, likelihood, tracer.kmax, data.number_density
+        )
+    bias, likelihood = (
+        _chosen(tracer.bias, models.BIAS),
+        _chosen(tracer.likelihood, models.LIKELIHOOD),
+    )
+    redshift_space = bool(tracer.redshift_space)
+    return lss.Tracer(matter.grid, data.counts, data.selection, bias, likelihood, redshift_space)
+
+
+def build_sampler(config: Config, posterior: lss.Posterior) -> Method:
+    options, metric = config.sampler, field_metric(posterior)
+    sampler = Sampler(
         posterior, metric, options.warmup, options.target_acceptance, options.max_gradients
     )
+    return models.METHOD[options.method](sampler)

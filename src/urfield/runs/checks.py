@@ -21,6 +21,7 @@ from urfield.stats.metric import Position
 
 # Rough: a trajectory took 25 gradients in the demo and 130 on 2MRS. Warm-up finds the real one.
 _GRADIENTS_PER_ITERATION = 90
+_BOX_GRADIENTS = 33
 _DRAWS_TO_CONVERGE = 500
 
 
@@ -55,7 +56,8 @@ class Check:
 
         lines = []
         for name, rows in self.tracers.items():
-            lines.append(f"{name}: {rows['kept']:,} galaxies kept")
+            kept = "a gridded field" if rows["kept"] is None else f"{rows['kept']:,} galaxies kept"
+            lines.append(f"{name}: {kept}")
             lines += [f"  {count:,} dropped: {reason}" for reason, count in rows["dropped"].items()]
         corner = ", ".join(f"{value:g}" for value in self.origin)
         return "\n".join([
@@ -79,19 +81,23 @@ def check(config: ConfigSource) -> Check:
         dataset = read_inputs(config, need_data=False)
         posterior = build_posterior(config, dataset)
         gradient_seconds = _time_gradient(posterior)
-    grid, options, names = dataset.grid, config.sampler, posterior.space.names
+    grid, options, names = dataset.grid, config.sampler, tuple(posterior.priors)
     draws = options.draws or _DRAWS_TO_CONVERGE
-    iteration = min(_GRADIENTS_PER_ITERATION, options.max_gradients)
+    iteration = min(
+        _GRADIENTS_PER_ITERATION if dataset.sky else _BOX_GRADIENTS, options.max_gradients
+    )
     attributes = grid_attributes(grid, dataset.sky)
-    empty = [name for name, t in config.tracers.items() if t.catalog is None and t.counts is None]
+    empty = [name for name, t in config.tracers.items() if not t.has_data]
     return Check(
         grid=attributes.pop("shape"),
         **attributes,
-        particles=posterior.matter.gravity.lattice(grid),
-        dimension=posterior.matter.packing.dimension + len(names),
+        particles=posterior.matter.gravity.lattice(grid, resources.bias_order(config)),
+        dimension=posterior.ranks.size + len(posterior.space.names),
         parameters=names,
         sigma8=dataset.power.sigma8 if dataset.power else config.cosmology.sigma8,
-        tracers={n: {"kept": c.kept, "dropped": c.dropped} for n, c in dataset.tracers.items()},
+        tracers={
+            n: {"kept": c.kept, "dropped": dict(c.dropped)} for n, c in dataset.tracers.items()
+        },
         seconds_per_gradient=gradient_seconds,
         memory_bytes=resources.memory_bytes(config, grid),
         disk_bytes=resources.disk_bytes(config, grid, len(names), draws),

@@ -5,10 +5,11 @@ import dataclasses
 import numpy as np
 
 from urfield import survey
-from urfield.cosmology import PowerTable, power_table_from_columns
+from urfield.cosmology import PowerTable, linear_power, power_table_from_columns
 from urfield.errors import InputError, about
 from urfield.fields import Grid
 from urfield.lss.observables import Fields
+from urfield.runs.box_inputs import read_overdensities, read_white_noise
 from urfield.runs.dataset import Dataset
 from urfield.runs.gridded import read_gridded
 from urfield.runs.schema import Config
@@ -22,16 +23,21 @@ _POWER_LAYOUT = (
 
 def read_inputs(config: Config, *, need_data: bool = True) -> Dataset:
     """Without `need_data`, as for a mock, a tracer that has no data gets zero counts."""
-    dataset = read_counts(config, need_data)
-    grid = dataset.grid
+    dataset = (read_counts if config.cutoff is None else read_overdensities)(config, need_data)
+    grid, white = dataset.grid, None
+    if (source := config.model.initial_conditions) is not None:
+        with about("model.initial_conditions"):
+            white = read_white_noise(source, grid, config.cutoff)
     with about("truth.fields"):
         path = config.truth.fields if need_data else None
         truth = read_gridded(path, Fields._fields, grid) if path else {}
-    return dataclasses.replace(dataset, power=_power(config, grid), truth=truth)
+    return dataclasses.replace(dataset, power=_power(config, grid), truth=truth, white_noise=white)
 
 
 def _power(config: Config, grid: Grid) -> PowerTable | None:
     path = config.cosmology.power_spectrum
+    if primordial := config.cosmology.primordial():
+        return linear_power(config.cosmology.build(), primordial)
     if path is None:
         return None
     with about("cosmology.power_spectrum"):
@@ -48,5 +54,6 @@ def _power(config: Config, grid: Grid) -> PowerTable | None:
                 raise InputError(f"Some cells are not numbers. {_POWER_LAYOUT}")
             columns = [np.ma.filled(column.astype(float), np.nan) for column in given]
             table = power_table_from_columns(np.transpose(columns), config.cosmology.build())
-            table.require_range(2 * np.pi / max(grid.box), float(grid.wavenumber().max()))
+            highest = min(float(grid.wavenumber().max()), config.cutoff or np.inf)
+            table.require_range(2 * np.pi / max(grid.box), highest)
     return table

@@ -25,6 +25,11 @@ _COLUMNS = {
 }
 
 
+@eqx.filter_jit
+def _smoothed(matter: MatterModel, values: Any, white: Any, radius: float | None, at: Any) -> Any:
+    return matter.at(values).smoothed(white, radius, at)
+
+
 def query(
     run: RunSource,
     points: Source,
@@ -67,10 +72,9 @@ def query(
                 f"This run's cells resolve smoothing radii of {matter.finest_radius:.3g} Mpc/h and "
                 f"more, not {smooth:g}. Give a larger radius, or none for the finest."
             )
-        at, smoothed = jnp.asarray(positions), eqx.filter_jit(MatterModel.smoothed)
-        moments = Moments.empty((2, len(positions)))
-        for white, alpha in run.kept_draws():
-            delta, velocity = smoothed(matter, jnp.asarray(white), jnp.asarray(alpha), smooth, at)
+        at, moments = jnp.asarray(positions), Moments.empty((2, len(positions)))
+        for white, values in run.kept_draws():
+            delta, velocity = _smoothed(matter, values, white, smooth, at)
             moments = moments.add([delta, np.sum(np.asarray(velocity) * directions, axis=1)])
 
     results = np.full((len(_COLUMNS), len(table)), np.nan, np.float32)

@@ -9,6 +9,7 @@ from scipy.fft import next_fast_len
 from urfield.errors import InputError
 from urfield.fields import Grid
 from urfield.fields.host import CORES
+from urfield.runs import models
 from urfield.runs.schema import Config
 
 # Measured with benchmarks/memory.py. Numbers are of the run's precision, unless they are bytes.
@@ -19,6 +20,8 @@ _CHAIN_BYTES = 210
 _LINEAR_NUMBERS = 15
 _LPT_NUMBERS = 83
 _PARTICLE_NUMBERS = 7
+# For each point at which the products of second- or third-order perturbation theory are formed.
+_LATTICE_NUMBERS = {2: 30, 3: 60}
 
 UNSAVED_BYTES = 64 * 2**20
 """A chain saves once its kept fields take this much memory."""
@@ -33,11 +36,23 @@ def _number_bytes(config: Config) -> int:
     return 8 if config.sampler.precision == "float64" else 4
 
 
+def bias_order(config: Config) -> int | None:
+    """The highest order of any tracer's bias expansion; None for counts in cells."""
+    if config.cutoff is None:
+        return None
+    given = (tracer.bias for tracer in config.tracers.values())
+    chosen = (models.EXPANSION[b]() if b in list(models.EXPANSION) else b for b in given)
+    return max(getattr(bias, "order", 3) for bias in chosen)
+
+
 def memory_bytes(config: Config, grid: Grid) -> int:
     """The peak memory of a run."""
-    gradient = _LPT_NUMBERS + _PARTICLE_NUMBERS * config.model.particles**3
+    gradient = _LPT_NUMBERS + _PARTICLE_NUMBERS * (config.model.particles or 1) ** 3
+    if (order := bias_order(config)) or config.model.gravity == "3lpt":
+        order = max(order or 0, 3 if config.model.gravity == "3lpt" else 2)
+        gradient = _LATTICE_NUMBERS[order] * max(config.model.particles or 0, (order + 1) / 2) ** 3
     if config.model.gravity == "linear":
-        gradient = _LINEAR_NUMBERS
+        gradient = _LINEAR_NUMBERS if (bias_order(config) or 1) == 1 else gradient
     chains = config.sampler.chains
     numbers = _SHARED_NUMBERS + chains * _CHAIN_NUMBERS + side_by_side(config) * gradient
     per_cell = numbers * _number_bytes(config) + chains * _CHAIN_BYTES
@@ -64,19 +79,22 @@ def require_memory(config: Config, grid: Grid) -> None:
     if needed > available:
         # The margin is for the rest of the machine, and for rounding a survey's box up.
         room = max(0.6 * available - _BASE_BYTES, 1e8)
-        cell = _coarser(config, grid, ((needed - _BASE_BYTES) / room) ** (1 / 3))
+        factor = ((needed - _BASE_BYTES) / room) ** (1 / 3)
+        remedy = f"A `grid.cutoff` of {(config.grid.cutoff or 0) / factor:.2g} h/Mpc"
+        if config.grid.cell:
+            remedy = f"A `grid.cell` of {_coarser(config, config.grid.cell, grid, factor)} Mpc/h"
         raise InputError(
             f"A grid of {' x '.join(map(str, grid.shape))} cells needs about {needed / 2**30:,.1f} "
             f"GiB with {config.sampler.chains} chains, and this machine has "
-            f"{available / 2**30:.1f} GiB. A `grid.cell` of {cell} Mpc/h would fit."
+            f"{available / 2**30:.1f} GiB. {remedy} would fit."
         )
 
 
-def _coarser(config: Config, grid: Grid, factor: float) -> str:
+def _coarser(config: Config, cell: float, grid: Grid, factor: float) -> str:
     """A cell at least `factor` times as large, which divides `grid.box` if any such cell does."""
     common = math.gcd(*grid.shape)
     sizes = range(math.floor(common / factor), 0, -1)
     size = next((n for n in sizes if next_fast_len(n, real=True) == n), None)
     if config.grid.box is None or size is None:
-        return f"{config.grid.cell * factor:.3g}"
-    return f"{config.grid.cell * common / size:.8g}"
+        return f"{cell * factor:.3g}"
+    return f"{cell * common / size:.8g}"

@@ -13,9 +13,11 @@ from urfield.fields import Grid
 from urfield.lss.observables import Fields
 from urfield.runs.dataset import Dataset
 from urfield.runs.folder import RunFolder
+from urfield.runs.sections import read_prior
 from urfield.runs.summary import Summary
 from urfield.stats.diagnostics import estimate, judge
 from urfield.stats.moments import Moments
+from urfield.stats.priors import AbstractPrior, Normal
 from urfield.stats.sampler import Step
 
 
@@ -36,6 +38,22 @@ class ShellPower(NamedTuple):
     modes: NDArray[np.float64]
     draws: NDArray[np.float64]
     """Of shape (chains, draws, shells)."""
+
+
+class Residuals(NamedTuple):
+    """The power of a tracer's data less its model, and of the model's noise, in (Mpc/h)^3."""
+
+    k: NDArray[np.float64]
+    modes: NDArray[np.float64]
+    power: NDArray[np.float64]
+    """Of shape (chains, draws, shells), and NaN beyond `kmax`."""
+    noise: NDArray[np.float64]
+
+
+def _prior(data: dict[str, list[float]], low: str) -> AbstractPrior:
+    prior = read_prior(data)
+    assert isinstance(prior, AbstractPrior)
+    return Normal(prior.mean, prior.sd, float(low)) if isinstance(prior, Normal) else prior
 
 
 class Run:
@@ -74,7 +92,7 @@ class Run:
     @cached_property
     def _columns(self) -> list[dict[str, NDArray]]:
         return [
-            chain.columns(segments, "steps", "parameters", "probes")
+            chain.columns(segments, "steps", "parameters", "probes", "residuals")
             for chain, segments in zip(self._chains, self._segments, strict=True)
         ]
 
@@ -95,6 +113,22 @@ class Run:
         return dict(zip(self._layout["parameters"], self._layout["units"], strict=True))
 
     @property
+    def priors(self) -> dict[str, AbstractPrior]:
+        """Each free parameter's prior."""
+        saved = zip(self._layout["parameters"], self._layout["priors"], strict=True)
+        return {name: _prior(*described) for name, described in saved}
+
+    @property
+    def residuals(self) -> dict[str, Residuals]:
+        """Of each tracer with the EFT likelihood."""
+        k, modes = (np.array(self._layout[key]) for key in ("k", "shell_modes"))
+        return {
+            name: Residuals(k, modes, *np.moveaxis(self._stacked(column, self.draws), 2, 0))
+            for number, name in enumerate(self.dataset.tracers)
+            if self.draws and (column := f"residuals/{number}") in self._columns[0]
+        }
+
+    @property
     def steps(self) -> dict[str, NDArray[np.float64]]:
         """What the sampler did, warm-up included, each of shape (chains, iterations)."""
         return {name: self._stacked(f"steps/{name}", self.iterations) for name in Step._fields}
@@ -109,6 +143,8 @@ class Run:
     @property
     def probes(self) -> dict[str, NDArray[np.float64]]:
         """Groups of summaries of the field, each of shape (probes, chains, draws)."""
+        if self.config.model.initial_conditions is not None:
+            return {}
         names = [name for name in self._columns[0] if name.startswith("probes/") and self.draws]
         return {
             name.removeprefix("probes/"): np.moveaxis(self._stacked(name, self.draws), -1, 0)
@@ -129,16 +165,17 @@ class Run:
         )
         return FieldPosterior(moments.mean, moments.sd, self._chains[0].checkpoint(last)[last])
 
-    def kept_draws(self) -> Iterator[tuple[NDArray[np.floating], float]]:
-        """The packed white noise and alpha of every `thin`-th draw, chain after chain.
+    def kept_draws(self) -> Iterator[tuple[NDArray[np.floating], dict[str, NDArray]]]:
+        """The packed white noise and the matter's parameters of every `thin`-th draw, by chain.
 
-        `ModePacking(run.grid).field` turns the white noise into a grid.
+        With the run's `MatterModel`, `matter.at(parameters).density(white)` is that draw's density.
         """
+        names = self._layout["kept_parameters"]
         for chain, segments in zip(self._chains, self._segments, strict=True):
             for segment in filter(None, chain.segments(segments, "kept")):
-                yield from zip(
-                    segment["kept/white_noise"], segment["kept/alpha"].tolist(), strict=True
-                )
+                rows = zip(segment["kept/white_noise"], segment["kept/parameters"], strict=True)
+                for white, values in rows:
+                    yield white, dict(zip(names, map(np.asarray, values), strict=True))
 
     def require_draws(self) -> None:
         if self.draws == 0:

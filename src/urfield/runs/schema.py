@@ -1,7 +1,9 @@
 """The configuration: every key, its type and its default."""
 
+import math
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, get_args
 
 import numpy as np
 from pydantic import (
@@ -9,9 +11,12 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    PlainValidator,
     PositiveFloat,
     PositiveInt,
-    PrivateAttr,
+    TypeAdapter,
+    ValidationInfo,
+    field_validator,
     model_validator,
 )
 
@@ -19,14 +24,33 @@ from urfield import lss
 from urfield.fields.kernels import KERNELS
 from urfield.runs import models
 from urfield.runs.cosmology_schema import CosmologyConfig
-from urfield.runs.sections import Name, Priors, Section, Source, one_of
+from urfield.runs.sections import Arrays, Document, Name, Priors, Section, Source, one_of
 from urfield.runs.survey_schema import TracerData, split_tracers
 from urfield.stats.priors import AbstractPrior
 
 
+def _file_or_cube(value: Any, info: ValidationInfo) -> Path | Arrays:
+    given = {"field": value} if hasattr(value, "ndim") else value
+    if hasattr(given, "keys") and list(given.keys()) != ["field"]:
+        raise ValueError("This must be the path of a file or, from Python, an array.")
+    return TypeAdapter(Source, config=Section.model_config).validate_python(
+        given, context=info.context
+    )
+
+
+Cube = Annotated[Path | Arrays, PlainValidator(_file_or_cube)]
+
+
 class GridConfig(Section):
-    cell: PositiveFloat
+    cell: PositiveFloat | None = None
+    cutoff: PositiveFloat | None = None
     box: float | list[float] | None = None
+
+    @model_validator(mode="after")
+    def _one_resolution(self) -> Self:
+        if (self.cell is None) == (self.cutoff is None):
+            raise ValueError("Give either `grid.cell`, in Mpc/h, or `grid.cutoff`, in h/Mpc.")
+        return self
 
 
 class ModelConfig(Section):
@@ -35,20 +59,76 @@ class ModelConfig(Section):
     )
     redshift: float = Field(0.0, ge=0, le=1000)
     # Nearest-grid-point assignment has no gradient, so it cannot be sampled.
-    kernel: Annotated[str, one_of([name for name in KERNELS if name != "ngp"])] = "tsc"
-    # Whole numbers only: any other lattice would print a checkerboard on the density.
-    particles: int = Field(1, ge=1, le=4)
+    kernel: Annotated[str, one_of([name for name in KERNELS if name != "ngp"])] | None = None
+    particles: float | None = Field(None, ge=1, le=4)
+    initial_conditions: Cube | None = None
+
+
+_Bias = lss.AbstractBias | lss.AbstractExpansion
+_Likelihood = lss.AbstractLikelihood | lss.EFT
 
 
 class TracerConfig(TracerData):
-    bias: Annotated[str | lss.AbstractBias, one_of(models.BIAS, lss.AbstractBias)] = "power_law"
+    field: Cube | None = None
+    bias: Annotated[str | _Bias, one_of(models.BIAS | models.EXPANSION, get_args(_Bias))]
     likelihood: Annotated[
-        str | lss.AbstractLikelihood, one_of(models.LIKELIHOOD, lss.AbstractLikelihood)
-    ] = "negative_binomial"
+        str | _Likelihood, one_of(models.LIKELIHOOD | models.EFT, get_args(_Likelihood))
+    ]
+    kmax: PositiveFloat | None = None
+    number_density: PositiveFloat | None = None
     parameters: Priors = Field(default_factory=dict)
+
+    @property
+    def band_limited(self) -> bool:
+        """Whether its data are modes of an overdensity, and not counts in cells."""
+        return _is_eft(self.likelihood)
+
+    @property
+    def has_data(self) -> bool:
+        return any(source is not None for source in (self.catalog, self.counts, self.field))
+
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        names, other, stray = (
+            models.BIAS,
+            lss.AbstractExpansion,
+            ("field", "kmax", "number_density"),
+        )
+        if self.band_limited:
+            names, other, stray = models.EXPANSION, lss.AbstractBias, ("counts", "selection")
+        likelihood = self.likelihood if isinstance(self.likelihood, str) else "given"
+        named = isinstance(self.bias, str) and self.bias in models.BIAS | models.EXPANSION
+        if isinstance(self.bias, other) or (named and self.bias not in names):
+            raise ValueError(f"The likelihood {likelihood} takes as its bias: {', '.join(names)}.")
+        if given := [key for key in stray if getattr(self, key) is not None]:
+            remedy = "a likelihood of counts" if self.band_limited else "the likelihood eft"
+            raise ValueError(
+                f"The likelihood {likelihood} takes no `{given[0]}`. Remove it, or use {remedy}."
+            )
+        if self.field is not None and self.catalog is not None:
+            raise ValueError("Give the data as `catalog` or as `field`, not both.")
+        return self
+
+
+def _is_eft(likelihood: Any) -> bool:
+    # A stored configuration holds the description of a likelihood that came from Python.
+    named = isinstance(likelihood, str) and (likelihood in models.EFT or ": EFT(" in likelihood)
+    return named or isinstance(likelihood, lss.EFT)
+
+
+def _with_defaults(tracer: Any, cutoff: bool) -> Any:
+    """A tracer's bias and likelihood, where they are left out."""
+    if not isinstance(tracer, Mapping):
+        return tracer
+    given = {key: value for key, value in tracer.items() if value is not None}
+    usual = "eft" if cutoff or "field" in given else "negative_binomial"
+    likelihood = given.get("likelihood", usual)
+    bias = "lagrangian2" if _is_eft(likelihood) else "power_law"
+    return dict(tracer) | {"bias": given.get("bias", bias), "likelihood": likelihood}
 
 
 class SamplerConfig(Section):
+    method: Annotated[str, one_of(models.METHOD)] = "hmc"
     chains: int = Field(2, ge=1, le=256)
     draws: PositiveInt | None = None
     target_ess: PositiveInt | None = None
@@ -56,7 +136,7 @@ class SamplerConfig(Section):
     thin: PositiveInt = 4
     seed: int = Field(0, ge=0)
     target_acceptance: float = Field(0.75, gt=0.2, lt=1)
-    max_gradients: int = Field(256, ge=2)
+    max_gradients: int = Field(256, ge=3)
     precision: Literal["float32", "float64"] = "float32"
 
 
@@ -66,6 +146,7 @@ class TruthConfig(BaseModel):
     model_config = ConfigDict(frozen=True, extra="allow", allow_inf_nan=False)
     __pydantic_extra__: dict[str, float] = Field(init=False)  # pyright: ignore[reportIncompatibleVariableOverride]
     fields: Source | None = None
+    cutoff: PositiveFloat | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -87,7 +168,7 @@ class TruthConfig(BaseModel):
         return dict(self.__pydantic_extra__)
 
 
-class Config(Section):
+class Config(Document):
     cosmology: CosmologyConfig
     grid: GridConfig
     model: ModelConfig = Field(default_factory=lambda: ModelConfig.model_validate({}))
@@ -98,15 +179,36 @@ class Config(Section):
     truth: TruthConfig = Field(default_factory=TruthConfig)
     sampler: SamplerConfig = Field(default_factory=lambda: SamplerConfig.model_validate({}))
 
-    _source: str = PrivateAttr("The configuration")
+    @field_validator("tracers", mode="before")
+    @classmethod
+    def _defaults(cls, given: Any, info: ValidationInfo) -> Any:
+        cutoff = "grid" in info.data and info.data["grid"].cutoff is not None
+        if not isinstance(given, Mapping):
+            return given
+        return {name: _with_defaults(tracer, cutoff) for name, tracer in given.items()}
 
-    def model_post_init(self, context: Any) -> None:
-        self._source = (context or {}).get("source", self._source)
+    @model_validator(mode="after")
+    def _of_one_kind(self) -> Self:
+        counts = [name for name, tracer in self.tracers.items() if not tracer.band_limited]
+        if counts and (self.grid.cutoff or len(counts) < len(self.tracers)):
+            raise ValueError(
+                f"tracers.{counts[0]} is counted in cells, which needs `grid.cell`, no `cutoff` "
+                "and no tracer with the likelihood eft. Change those, or give it that likelihood."
+            )
+        # Any other lattice would print a checkerboard on the density in cells.
+        if counts and (self.model.particles or 1) % 1:
+            raise ValueError("model.particles: Counts in cells need a whole number.")
+        if self.truth.cutoff and not self.truth.cutoff >= (self.grid.cutoff or math.inf):
+            raise ValueError("truth.cutoff: It must be at least `grid.cutoff`.")
+        if self.sampler.method == "langevin" and self.model.initial_conditions is not None:
+            raise ValueError("sampler.method: With `initial_conditions`, choose hmc or slice.")
+        return self
 
     @property
-    def source(self) -> str:
-        """What messages call it: its file, if it has one."""
-        return self._source
+    def cutoff(self) -> float | None:
+        """That of a band-limited model, which is infinite on a grid given by its `cell`."""
+        band_limited = any(tracer.band_limited for tracer in self.tracers.values())
+        return (self.grid.cutoff or math.inf) if band_limited else None
 
     def priors(self) -> dict[str, AbstractPrior | float]:
         """Every prior and fixed value that the user chose, under the parameter's full name."""

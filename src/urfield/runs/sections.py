@@ -20,9 +20,14 @@ from pydantic import (
 )
 
 from urfield.errors import suggestion
-from urfield.stats.priors import AbstractPrior, LogUniform, Normal, Uniform
+from urfield.stats.priors import AbstractPrior, LogUniform, Normal, RootUniform, Uniform
 
-_PRIORS = {"uniform": Uniform, "log_uniform": LogUniform, "normal": Normal}
+_PRIORS = {
+    "uniform": Uniform,
+    "log_uniform": LogUniform,
+    "root_uniform": RootUniform,
+    "normal": Normal,
+}
 _SWITCHES = (bool, bool | None)
 
 
@@ -83,7 +88,7 @@ def one_of(names: Collection[str], own: type | tuple[()] = ()) -> PlainValidator
     return PlainValidator(validate)
 
 
-def _prior(value: Any) -> AbstractPrior | float:
+def read_prior(value: Any) -> AbstractPrior | float:
     remedy = (
         f"Give a number to hold it at, or {{KIND: [a, b]}} with KIND among {', '.join(_PRIORS)}."
     )
@@ -111,7 +116,7 @@ def prior_as_data(prior: AbstractPrior) -> dict[str, list[float]]:
     return {kind: [prior.mean, prior.sd] if isinstance(prior, Normal) else [prior.low, prior.high]}
 
 
-Priors = dict[str, Annotated[AbstractPrior | float, PlainValidator(_prior)]]
+Priors = dict[str, Annotated[AbstractPrior | float, PlainValidator(read_prior)]]
 Name = Annotated[str, BeforeValidator(str), Field(min_length=1)]
 
 

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 
 from urfield.stats.energy import Terms, difference, partial_sums
@@ -14,10 +15,12 @@ LogDensity = Callable[[Any], Terms]
 """From a position to partial sums of its log density."""
 
 DIVERGENT_ERROR = 1000.0
-# The share of a step's kick given at each of its ends. This two-stage scheme (Blanes, Casas &
-# Sanz-Serna 2014) has a far smaller energy error than two leapfrog steps of half the length.
-_END_KICK = 0.21178
-GRADIENTS_PER_STEP = 2
+# The shares of a step's kick at each of its ends, and of its drift in its first and last stage.
+# This three-stage scheme has the least second-order error (Omelyan, Mryglod & Folk 2003). With
+# many modes, where that error rules, it takes steps three times as long for each gradient as the
+# leapfrog does.
+_END_KICK, _END_DRIFT = 0.108991425403425, 0.290485609075129
+GRADIENTS_PER_STEP = 3
 
 
 class State(NamedTuple):
@@ -42,11 +45,11 @@ def evaluate(log_density: LogDensity, position: Any) -> State:
     return State(position, terms, pull_back(jnp.ones_like(terms))[0])
 
 
-def _advance(tree: Any, time: ArrayLike, rate: Any) -> Any:
+def advance(tree: Any, time: ArrayLike, rate: Any) -> Any:
     return jax.tree.map(lambda x, v: x + time * v, tree, rate)
 
 
-def _kinetic(momentum: Any) -> Terms:
+def kinetic(momentum: Any) -> Terms:
     return partial_sums(jax.tree.map(lambda u: u**2 / 2, momentum))
 
 
@@ -64,13 +67,14 @@ def integrate(
     # A stage is the loop's body, and not a step, so that the model is compiled only once.
     def stage(i: Array, carry: tuple[State, Any]) -> tuple[State, Any]:
         state, momentum = carry
-        kick = jnp.where(i % 2 == 1, 1 - 2 * _END_KICK, jnp.where(i == 0, 1, 2) * _END_KICK)
-        momentum = _advance(momentum, kick * step_size, metric.force(state.gradient))
-        position = _advance(state.position, step_size / 2, metric.velocity(momentum))
+        kick = jnp.where(i % 3 > 0, 0.5 - _END_KICK, jnp.where(i == 0, 1, 2) * _END_KICK)
+        drift = jnp.where(i % 3 == 1, 1 - 2 * _END_DRIFT, _END_DRIFT)
+        momentum = advance(momentum, kick * step_size, metric.force(state.gradient))
+        position = advance(state.position, drift * step_size, metric.velocity(momentum))
         return evaluate(log_density, position), momentum
 
     state, momentum = jax.lax.fori_loop(0, stages, stage, (state, momentum))
-    return state, _advance(momentum, _END_KICK * step_size, metric.force(state.gradient))
+    return state, advance(momentum, _END_KICK * step_size, metric.force(state.gradient))
 
 
 def hmc_step(
@@ -82,16 +86,42 @@ def hmc_step(
     steps: ArrayLike,
 ) -> tuple[State, Transition]:
     """Draw a momentum, integrate, and accept or reject."""
-    shapes, structure = jax.tree.flatten(jax.eval_shape(metric.force, state.gradient))
-    accept_key, *keys = jax.random.split(key, len(shapes) + 1)
-    momentum = structure.unflatten(
-        jax.random.normal(k, s.shape, s.dtype) for k, s in zip(keys, shapes, strict=True)
+    accept_key, momentum_key = jax.random.split(key)
+    momentum = draw_momentum(momentum_key, metric, state)
+    state, _, transition = propose(
+        accept_key, log_density, metric, state, momentum, step_size, steps
     )
+    return state, transition
+
+
+def draw_momentum(key: PRNGKeyArray, metric: AbstractMetric, state: State) -> Any:
+    """A unit Gaussian of the shape that the metric works on."""
+    shapes, structure = jax.tree.flatten(jax.eval_shape(metric.force, state.gradient))
+    # One draw, cut up, compiles far sooner than one for each leaf.
+    ends = np.cumsum([shape.size for shape in shapes])
+    parts = jnp.split(jax.random.normal(key, (int(ends[-1]),), shapes[0].dtype), ends[:-1])
+    return structure.unflatten(x.reshape(s.shape) for x, s in zip(parts, shapes, strict=True))
+
+
+def propose(
+    key: PRNGKeyArray,
+    log_density: LogDensity,
+    metric: AbstractMetric,
+    state: State,
+    momentum: Any,
+    step_size: ArrayLike,
+    steps: ArrayLike,
+) -> tuple[State, Any, Transition]:
+    """Integrate, and accept or reject. A rejection reverses the momentum, so it may be kept."""
     proposal, final = integrate(log_density, metric, state, momentum, step_size, steps)
-    error = difference(_kinetic(final), _kinetic(momentum))
+    error = difference(kinetic(final), kinetic(momentum))
     error -= difference(proposal.log_density, state.log_density)
     error = jnp.where(jnp.isfinite(error), error, jnp.inf)
     acceptance = jnp.exp(jnp.minimum(-error, 0))
-    accepted = jax.random.uniform(accept_key) < acceptance
-    state = jax.tree.map(lambda new, old: jnp.where(accepted, new, old), proposal, state)
-    return state, Transition(acceptance, error, error > DIVERGENT_ERROR)
+    accepted = jax.random.uniform(key) < acceptance
+    state, momentum = jax.tree.map(
+        lambda new, old: jnp.where(accepted, new, old),
+        (proposal, final),
+        (state, jax.tree.map(jnp.negative, momentum)),
+    )
+    return state, momentum, Transition(acceptance, error, error > DIVERGENT_ERROR)

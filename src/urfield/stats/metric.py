@@ -49,27 +49,35 @@ class Position(NamedTuple):
 
 
 class JointMetric(AbstractMetric):
-    """Parameters with a dense metric, which carry the field along as they move.
-
-    A parameter is tied to every mode, so with the field held still it can hardly move at all.
-    Here a change in the parameters also shifts the field by `response` times that change.
-    """
+    """A field's metric, and a dense one for the parameters."""
 
     field: AbstractFieldMetric
     factor: Float[Array, "free free"]
-    response: Float[Array, "free modes"]
 
     def velocity(self, momentum: tuple[Any, Array]) -> Position:
-        parameters = combination(momentum[1], self.factor.T)
-        carried = combination(parameters, self.response)
-        return Position(self.field.velocity(momentum[0]) + carried, parameters)
+        return Position(self.field.velocity(momentum[0]), combination(momentum[1], self.factor.T))
 
     def force(self, gradient: Position) -> tuple[Any, Array]:
-        return self.field.force(gradient.field), combination(self.pull(gradient), self.factor)
+        return self.field.force(gradient.field), combination(gradient.parameters, self.factor)
 
-    def pull(self, gradient: Position) -> Float[Array, " free"]:
-        """The gradient with respect to the parameters, as the field follows them."""
-        return gradient.parameters + jnp.sum(self.response * gradient.field[None], axis=1)
+
+class UnitMetric(AbstractFieldMetric):
+    """For a field that is held, and so has no entries."""
+
+    def velocity(self, momentum: Array) -> Array:
+        return momentum
+
+    def force(self, gradient: Array) -> Array:
+        return gradient
+
+    def measure(self, gradient: Array) -> None:
+        return None
+
+    def adapted(self, measured: None) -> Self:
+        return self
+
+    def slowness(self) -> Array:
+        return jnp.ones(())
 
 
 def combination(weights: Float[Array, " few"], rows: Float[Array, "few n"]) -> Float[Array, " n"]:

@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from urfield.errors import InputError, suggestion
+from urfield.stats.level import Level
 from urfield.stats.priors import AbstractPrior, Normal
 
 Values = Mapping[str, Array]
@@ -28,20 +29,38 @@ class Parameter:
     reaches_lowest: bool = False
     """Whether it may be held at `lowest` itself."""
     unit: str = ""
+    order: int = 0
+    """The data fix this parameter times this power of the field's amplitude."""
+    logarithmic: bool = False
+    """Whether the field's posterior mean is more nearly linear in its logarithm."""
+    wall: float = 0.0
+    """If not zero, it is sampled as it is, between walls this share of its typical value thick."""
 
 
 class ParameterSpace(eqx.Module):
-    """Maps an unbounded vector to the named values of all parameters, free and fixed."""
+    """Maps an unbounded vector to the named values of all parameters, free and fixed.
+
+    If the free parameter `amplitude` scales the field, the vector holds each of the others times
+    the power of it that the data fix. That straightens their degeneracies, and keeps the priors.
+    """
 
     names: tuple[str, ...] = eqx.field(static=True)
     """The free parameters, in the vector's order."""
     units: tuple[str, ...] = eqx.field(static=True)
     priors: tuple[AbstractPrior, ...]
+    charts: tuple[AbstractPrior | Level, ...]
+    """Each one's unbounded coordinate."""
     typical: Float[Array, " free"]
     fixed: dict[str, Array]
+    amplitude: int | None = eqx.field(static=True)
+    orders: tuple[int, ...] = eqx.field(static=True)
+    logarithmic: tuple[bool, ...] = eqx.field(static=True)
 
     def __init__(
-        self, declared: Mapping[str, Parameter], chosen: Mapping[str, AbstractPrior | float]
+        self,
+        declared: Mapping[str, Parameter],
+        chosen: Mapping[str, AbstractPrior | float],
+        amplitude: str | None = None,
     ) -> None:
         for name in chosen:
             if name not in declared:
@@ -56,7 +75,11 @@ class ParameterSpace(eqx.Module):
         self.names = tuple(free)
         self.units = tuple(declared[name].unit for name in free)
         self.priors = tuple(free.values())
+        self.charts = tuple(_chart(prior, declared[name]) for name, prior in free.items())
         self.typical = jnp.array([declared[name].typical for name in free], float)
+        self.amplitude = self.names.index(amplitude) if amplitude else None
+        self.orders = tuple(declared[name].order for name in free)
+        self.logarithmic = tuple(declared[name].logarithmic for name in free)
         self.fixed = {
             name: jnp.asarray(float(s))
             for name, s in settings.items()
@@ -65,21 +88,57 @@ class ParameterSpace(eqx.Module):
 
     def values(self, vector: Float[Array, " free"]) -> dict[str, Array]:
         """Every parameter by name."""
-        free = zip(self.names, self.priors, vector, strict=True)
-        return self.fixed | {name: prior.constrain(x) for name, prior, x in free}
+        free = zip(self.names, self.charts, self._unscaled(vector)[0], strict=True)
+        return self.fixed | {name: chart.constrain(x) for name, chart, x in free}
+
+    def natural(self, vector: Float[Array, " free"]) -> Float[Array, " free"]:
+        """Each value as it would be at the usual amplitude, or its logarithm."""
+        values = (chart.constrain(x) for chart, x in zip(self.charts, vector, strict=True))
+        pairs = zip(values, self.logarithmic, strict=True)
+        return jnp.array([jnp.log(value) if log else value for value, log in pairs], vector.dtype)
 
     def start(self, random: np.random.Generator) -> Float[np.ndarray, " free"]:
-        """A vector whose values are scattered by 3% about the typical ones."""
-        values = np.asarray(self.typical) * np.exp(0.03 * random.normal(size=len(self.names)))
-        near = np.array([_nearest(*pair) for pair in zip(self.priors, values, strict=True)])
+        """A vector whose values are scattered by a few per cent about the typical ones."""
+        scatter = 0.03 * random.normal(size=len(self.names))
+        near = scatter.copy()
+        for i, (chart, typical) in enumerate(
+            zip(self.charts, np.asarray(self.typical), strict=True)
+        ):
+            if not isinstance(chart, Level):
+                near[i] = _nearest(chart, typical * np.exp(scatter[i]))
         # This parts chains that a prior moved to one place. A normal prior's unit is its sd.
         units = [max(1, prior.sd) if isinstance(prior, Normal) else 1 for prior in self.priors]
         return near + 1e-3 * random.normal(size=near.size) / units
 
     def log_prior(self, vector: Float[Array, " free"]) -> Array:
         """The prior's log density in the unbounded coordinates."""
-        terms = (prior.log_density(x) for prior, x in zip(self.priors, vector, strict=True))
-        return sum(terms, jnp.zeros((), vector.dtype))
+        entries, jacobian = self._unscaled(vector)
+        terms = (chart.log_density(x) for chart, x in zip(self.charts, entries, strict=True))
+        return sum(terms, jacobian)
+
+    def _unscaled(self, vector: Float[Array, " free"]) -> tuple[list[Array], Array]:
+        """Each prior's own unbounded coordinate, and the log Jacobian of the map to those."""
+        entries, jacobian = list(vector), jnp.zeros((), vector.dtype)
+        if self.amplitude is None:
+            return entries, jacobian
+        amplitude = self.charts[self.amplitude].constrain
+        log_scale = jnp.log(amplitude(vector[self.amplitude]) / amplitude(0.0))
+        for i, (prior, order) in enumerate(zip(self.priors, self.orders, strict=True)):
+            if order and prior.low < 0 < prior.high:
+                zero = prior.unconstrain(0.0)
+                entries[i] = zero + (entries[i] - zero) * jnp.exp(-order * log_scale)
+                jacobian -= order * log_scale
+            elif order and prior.low >= 0:
+                # Near a bound at zero, the coordinate is the value's logarithm.
+                entries[i] -= order * log_scale
+        return entries, jacobian
+
+
+def _chart(prior: AbstractPrior, parameter: Parameter) -> AbstractPrior | Level:
+    if not parameter.wall:
+        return prior
+    start = float(prior.constrain(_nearest(prior, parameter.typical)))
+    return Level(prior, start, parameter.wall * start)
 
 
 def _within_support(

@@ -36,6 +36,10 @@ class AbstractPrior(eqx.Module):
         """The log density of the unbounded coordinate, Jacobian included, up to a constant."""
 
     @abc.abstractmethod
+    def log_pdf(self, value: Array) -> ArrayLike:
+        """The log density of the value itself between the bounds, up to a constant."""
+
+    @abc.abstractmethod
     def distribution(self) -> Any:
         """The normalised prior of the value itself, as a frozen `scipy.stats` distribution."""
 
@@ -59,11 +63,58 @@ class Uniform(AbstractPrior):
     def log_density(self, free: ArrayLike) -> Array:
         return _logistic_log_density(free)
 
+    def log_pdf(self, value: Array) -> ArrayLike:
+        return 0.0
+
     def distribution(self) -> Any:
         return stats.uniform(self.low, self.high - self.low)
 
     def __str__(self) -> str:
         return f"uniform from {self.low:g} to {self.high:g}"
+
+
+class _RootUniform(stats.rv_continuous):
+    def _cdf(self, x: Any) -> Any:
+        return (x**0.5 - self.a**0.5) / (self.b**0.5 - self.a**0.5)
+
+    def _pdf(self, x: Any) -> Any:
+        return 0.5 * x**-0.5 / (self.b**0.5 - self.a**0.5)
+
+    def _ppf(self, q: Any) -> Any:
+        return (self.a**0.5 + q * (self.b**0.5 - self.a**0.5)) ** 2
+
+
+class RootUniform(AbstractPrior):
+    """Flat in the square root, between two bounds on the parameter itself."""
+
+    low: float = eqx.field(static=True)
+    high: float = eqx.field(static=True)
+
+    def __check_init__(self) -> None:
+        if self.low <= 0:
+            raise InputError(f"A root-uniform prior needs positive bounds, not {self.low:g}.")
+
+    @property
+    def _root(self) -> Uniform:
+        return Uniform(self.low**0.5, self.high**0.5)
+
+    def constrain(self, free: ArrayLike) -> Array:
+        return jnp.square(self._root.constrain(free))
+
+    def unconstrain(self, value: float) -> float:
+        return self._root.unconstrain(value**0.5)
+
+    def log_density(self, free: ArrayLike) -> Array:
+        return self._root.log_density(free)
+
+    def log_pdf(self, value: Array) -> ArrayLike:
+        return -jnp.log(value) / 2
+
+    def distribution(self) -> Any:
+        return _RootUniform(a=self.low, b=self.high).freeze()
+
+    def __str__(self) -> str:
+        return f"flat in its square root, from {self.low:g} to {self.high:g}"
 
 
 class LogUniform(AbstractPrior):
@@ -84,6 +135,9 @@ class LogUniform(AbstractPrior):
 
     def log_density(self, free: ArrayLike) -> Array:
         return _logistic_log_density(free)
+
+    def log_pdf(self, value: Array) -> ArrayLike:
+        return -jnp.log(value)
 
     def distribution(self) -> Any:
         return stats.loguniform(self.low, self.high)
@@ -117,7 +171,10 @@ class Normal(AbstractPrior):
 
     def log_density(self, free: ArrayLike) -> Array:
         jacobian = 0.0 if math.isinf(self.low) else free
-        return -0.5 * ((self.constrain(free) - self.mean) / self.sd) ** 2 + jacobian
+        return jnp.add(self.log_pdf(self.constrain(free)), jacobian)
+
+    def log_pdf(self, value: Array) -> ArrayLike:
+        return -0.5 * ((value - self.mean) / self.sd) ** 2
 
     def distribution(self) -> Any:
         if math.isinf(self.low):

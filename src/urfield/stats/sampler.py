@@ -1,50 +1,86 @@
-"""Self-tuning HMC for a field and its parameters.
+"""Self-tuning HMC for a field and its parameters, in the coordinates of `coordinates.py`.
 
 Warm-up has three parts. The likelihood is first turned on slowly, so that a chain started from
-the prior finds the large scales before the small ones can trap it. The metric is learned during
-that part and the next. In the last part only the step size still moves. After warm-up nothing
-adapts, and the chain is exact.
+the prior finds the large scales before the small ones can trap it. The coordinates and the metric
+are learned during that part and the next. In the last part only the step size still moves. After
+warm-up nothing adapts, and the chain is exact.
 """
 
 import math
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, Float
 
 from urfield.errors import InputError
-from urfield.stats.energy import Terms
-from urfield.stats.hmc import GRADIENTS_PER_STEP, State, Transition, evaluate, hmc_step
+from urfield.stats.coordinates import Frame, Target
+from urfield.stats.hmc import (
+    DIVERGENT_ERROR,
+    GRADIENTS_PER_STEP,
+    State,
+    draw_momentum,
+    evaluate,
+    propose,
+)
 from urfield.stats.metric import AbstractFieldMetric, JointMetric, Position
-from urfield.stats.tuning import Tuning, learn_field, learn_parameters, tune_step_size
+from urfield.stats.tuning import (
+    Tuning,
+    learn_field,
+    learn_parameters,
+    recentre,
+    release_parameters,
+    tune_step_size,
+)
 
-# The ends of the first two parts of warm-up, as shares of it.
-_ANNEALED, _LEARNED = 0.4, 0.8
 _FIRST_WEIGHT = 1e-3
-# Until the likelihood has this weight, it says too little about the parameters to let them go.
-_RELEASE_WEIGHT = 0.02
-_SHORTEST_TIME = 1.5
+_SHORTEST_TIME = 1.6
 _SHARE_OF_SLOWNESS = 1.2
+# An iteration joins short trajectories until it has this many gradients, since recording a draw
+# costs one more.
+_LEAST_GRADIENTS = 32
+_MOST_TRAJECTORIES = 12
+_JITTER = 0.25
+# The parameters gather speed over this share of warm-up, so that a poor start does not fling them.
+_RELEASING = 0.06
 
 
-class Target(Protocol):
-    """What the sampler needs of a posterior. It must be a pytree."""
+class _Schedule(NamedTuple):
+    """When each thing happens, as a share of warm-up."""
 
-    def log_density(self, position: Position, weight: ArrayLike = 1.0) -> Terms:
-        """Partial sums of `log prior + weight * log likelihood`."""
-        ...
+    annealed: float
+    probed: float
+    """The parameters' response and metric begin to be learned, and coefficients to move."""
+    released: float
+    """The other parameters begin to move."""
+    centred: float
+    """The frame's mean is frozen. Until then it holds some of the current draw, which would push
+    hard on any parameter that rescales the field about it."""
+    learned: float = 0.85
+
+
+# Counts say little about the parameters until the likelihood has a weight of 0.02.
+_COUNTS = _Schedule(0.4, 0.175, 0.175, 0.55)
+# A Gaussian noise level would soak up the misfit of a field that has not settled, so it waits.
+_GAUSSIAN = _Schedule(0.15, 0.22, 0.42, 0.38)
+_NO_FIELD = _Schedule(0.4, 0.0, 0.0, 0.0)
 
 
 class Chain(NamedTuple):
-    """All that a chain needs to carry on."""
+    """All that a chain needs to carry on. The state is in the coordinates of the tuning's frame."""
 
     state: State
     tuning: Tuning
+    memory: Any = None
+    """What another method keeps between iterations."""
+
+    def position(self, target: Target) -> Position:
+        """The field and the parameters, once warm-up is over."""
+        return self.tuning.frame.leave(target, 1.0, self.state.position)
 
 
 class Step(NamedTuple):
@@ -58,6 +94,16 @@ class Step(NamedTuple):
     log_density: float
 
 
+class Method(Protocol):
+    """What a run needs of a sampler."""
+
+    @property
+    def warmup(self) -> int: ...
+    def start(self, position: Position) -> Chain: ...
+    def step(self, seed: tuple[int, ...], iteration: int, chain: Chain) -> tuple[Chain, Step]: ...
+    def planned_gradients(self, iterations: range, tuning: Tuning) -> float: ...
+
+
 @dataclass(frozen=True)
 class Sampler:
     """`step` is a pure function of the seed, the iteration's number and the chain."""
@@ -67,92 +113,126 @@ class Sampler:
     warmup: int = 150
     target_acceptance: float = 0.75
     max_gradients: int = 256
-    """The most that a trajectory costs on average, whatever the step size."""
+    """The most that an iteration costs on average, whatever the step size."""
     first_step_size: float = 0.1
 
     def start(self, position: Position) -> Chain:
-        state = _evaluate(self.target, position, jnp.asarray(self._weight(0), float))
-        return Chain(state, Tuning.start(self.metric, position, self.first_step_size))
+        tuning, weight = Tuning.start(self.metric, position, self.first_step_size), self._weight(0)
+        framed = _enter(tuning.frame, self.target, weight, position)
+        return Chain(evaluate_in(self.target, weight, tuning.frame, framed), tuning)
 
     def step(self, seed: tuple[int, ...], iteration: int, chain: Chain) -> tuple[Chain, Step]:
-        """One trajectory, and during warm-up one update of the tuning."""
-        state, tuning = chain
+        """A few trajectories, and during warm-up one update of the tuning."""
+        state, tuning, memory = chain
         if iteration == 0 and not all(np.isfinite(leaf).all() for leaf in jax.tree.leaves(state)):
             raise InputError(
                 "The log density or its gradient is not finite where the chain starts. Check the "
                 "priors and held values, and any model of your own."
             )
         random = np.random.default_rng([*seed, iteration])
-        weight = jnp.asarray(self._weight(iteration), float)
-        steps = max(1, round(random.uniform(0.5, 1.5) * self._mean_steps(iteration, tuning)))
-        gradients = GRADIENTS_PER_STEP * steps
-        if iteration > 0 and self._weight(iteration) != self._weight(iteration - 1):
-            state = _evaluate(self.target, state.position, weight)
-            gradients += 1
+        count, mean_steps = self._plan(iteration, tuning)
+        # A fixed length could resonate, so both the number of steps and their size vary.
+        length, stride = random.uniform(1 - _JITTER, 1 + _JITTER, (2, _MOST_TRAJECTORIES))
+        steps = np.maximum(1, np.round(mean_steps * length)).astype(np.int32)
+        sizes = (stride * float(tuning.step_size)).astype(tuning.step_size.dtype)
         key = random.integers(2**32, size=2, dtype=np.uint32)
-        state, transition = _move(
-            key, self.target, self.metric, state, tuning, np.int32(steps), weight
+        weight = self._weight(iteration)
+        state, errors = _move(
+            key, self.target, self.metric, state, tuning, (steps, sizes), np.int32(count), weight
         )
-        acceptance, error, divergent = jax.device_get(transition)
-        log_density = float(np.sum(np.asarray(state.log_density), dtype=float))
-        step_size = float(tuning.step_size)
-        if iteration < self.warmup:
-            tuning, spent = self._tune(iteration, state, tuning, float(error))
-            gradients += spent
+        errors, gradients = np.asarray(errors, float)[:count], GRADIENTS_PER_STEP * steps[:count]
         step = Step(
-            float(acceptance), float(error), bool(divergent), step_size, gradients, log_density
+            float(np.exp(-np.maximum(errors, 0)).mean()),
+            float(errors.max()),
+            bool(errors.max() > DIVERGENT_ERROR),
+            float(tuning.step_size),
+            int(gradients.sum()),
+            total_log_density(state),
         )
-        return Chain(state, tuning), step
+        if iteration < self.warmup:
+            state, tuning, spent = self._tune(iteration, state, tuning, errors, step.gradients)
+            step = step._replace(gradients=step.gradients + spent)
+        return Chain(state, tuning, memory), step
 
     def planned_gradients(self, iterations: range, tuning: Tuning) -> float:
         """What those iterations would cost if the tuning stayed as it is."""
         warm = range(iterations.start, min(iterations.stop, self.warmup))
-        steps = sum(self._mean_steps(i, tuning) for i in warm)
-        return GRADIENTS_PER_STEP * (
-            steps + (len(iterations) - len(warm)) * self._mean_steps(self.warmup, tuning)
-        )
+        steps = sum(math.prod(self._plan(i, tuning)) for i in warm)
+        steps += (len(iterations) - len(warm)) * math.prod(self._plan(self.warmup, tuning))
+        return GRADIENTS_PER_STEP * steps + len(warm) * len(tuning.factor)
 
-    def _weight(self, iteration: int) -> float:
-        return _FIRST_WEIGHT ** max(0.0, 1 - iteration / (_ANNEALED * self.warmup))
+    @cached_property
+    def _schedule(self) -> _Schedule:
+        """In iterations."""
+        shares = _COUNTS if self.target.ranks.size else _NO_FIELD
+        if self.target.has_linear_response:
+            shares = _GAUSSIAN
+        return _Schedule(*(self.warmup * share for share in shares))
 
-    def _mean_steps(self, iteration: int, tuning: Tuning) -> float:
+    def _weight(self, iteration: int) -> np.ndarray:
+        weight = _FIRST_WEIGHT ** max(0.0, 1 - iteration / self._schedule.annealed)
+        return np.asarray(weight, jnp.result_type(float))
+
+    def _plan(self, iteration: int, tuning: Tuning) -> tuple[int, float]:
+        """The number of trajectories, and their mean number of steps."""
         time = max(_SHORTEST_TIME, _SHARE_OF_SLOWNESS * float(tuning.slowness))
-        # One step could not be jittered, and a fixed length can resonate.
-        steps = min(max(2, time / float(tuning.step_size)), self.max_gradients / GRADIENTS_PER_STEP)
-        # Shorter trajectories give the tuning more updates for the same cost.
-        return steps / 2 if iteration < _LEARNED * self.warmup else steps
+        most, least = (n / GRADIENTS_PER_STEP for n in (self.max_gradients, _LEAST_GRADIENTS))
+        steps = min(max(1, time / float(tuning.step_size)), most)
+        total = min(max(steps, least), most)
+        # Shorter iterations give the tuning more updates for the same cost.
+        total /= 1 if iteration >= self.warmup else 2 if self._weight(iteration) == 1 else 3
+        return min(max(1, round(total / steps)), _MOST_TRAJECTORIES), min(steps, total)
 
     def _tune(
-        self, iteration: int, state: State, tuning: Tuning, error: float
-    ) -> tuple[Tuning, int]:
-        annealed, learned = _ANNEALED * self.warmup, _LEARNED * self.warmup
+        self, iteration: int, state: State, tuning: Tuning, errors: np.ndarray, gradients: int
+    ) -> tuple[State, Tuning, int]:
+        annealed, probed, released, centred, learned = self._schedule
         gain = 1 / math.sqrt(max(1.0, (iteration - learned) / 2))
         averaging = 1 / max(1.0, iteration - (learned + 0.2 * (self.warmup - learned)))
-        tuning = tune_step_size(
-            tuning,
-            error,
-            self.target_acceptance,
-            gain,
-            averaging,
-            last=iteration == self.warmup - 1,
-        )
-        if iteration >= learned:
-            return tuning, 0
+        last = iteration == self.warmup - 1
+        tuning = tune_step_size(tuning, errors, self.target_acceptance, gain, averaging, last)
+        if iteration > learned:
+            return state, tuning, 0
         # A moving posterior needs a short memory, and a settled one a long one.
-        rate = 2 / (6 + max(0.0, iteration - annealed))
-        tuning = learn_field(tuning, self.metric, state.gradient, jnp.asarray(rate, float))
-        if self._weight(iteration) < _RELEASE_WEIGHT:
-            return tuning, 0
-        gradient = partial(
-            _evaluate, self.target, weight=jnp.asarray(self._weight(iteration), float)
+        rate, dtype = 2 / (6 + max(0.0, iteration - annealed)), tuning.step_size.dtype
+        tuning = learn_field(tuning, self.metric, state.gradient, np.asarray(rate, dtype))
+        weights = np.array([self._weight(iteration), self._weight(iteration + 1)])
+        blend = np.asarray(rate * (iteration < centred), dtype)
+        frame, framed = recentre(tuning.frame, self.target, state.position, weights, blend)
+        evaluate = partial(evaluate_in, self.target, weights[1])
+        state, tuning, free = (
+            evaluate(frame, framed),
+            tuning._replace(frame=frame),
+            frame.centre.size,
         )
-        settling = min(1.0, 4 * (learned - iteration) / learned)
-        return learn_parameters(tuning, self.metric, state, gradient, rate, settling)
+        if free == 0 or iteration < probed:
+            return state, tuning, 1
+        rounds = int(np.clip(gradients / (3 * free), 1, 3))
+        rate = 3 / (9 + max(0.0, iteration - centred))
+        rates = rate, min(rate, 0.1) * (iteration > centred)
+        tuning = learn_parameters(
+            tuning, self.target, self.metric, state, evaluate, weights[1], rates, rounds
+        )
+        since = iteration + 1 - np.where(self.target.coefficients, probed, released)
+        tuning = release_parameters(tuning, np.clip(since / (_RELEASING * self.warmup), 0, 1))
+        return evaluate(tuning.frame, framed), tuning, 2 + rounds * free
+
+
+def total_log_density(state: State) -> float:
+    return float(np.sum(np.asarray(state.log_density), dtype=float))
+
+
+def joint_metric(metric: AbstractFieldMetric, tuning: Tuning) -> JointMetric:
+    return JointMetric(metric.adapted(tuning.measured), tuning.factor)
+
+
+_enter = eqx.filter_jit(Frame.enter)
 
 
 @eqx.filter_jit
-def _evaluate(target: Target, position: Position, weight: Array) -> State:
-    return evaluate(partial(target.log_density, weight=weight), position)
+def evaluate_in(target: Target, weight: Any, frame: Frame, framed: Position) -> State:
+    """The state at a position in the frame's coordinates, for the cost of one gradient."""
+    return evaluate(partial(frame.log_density, target, weight), framed)
 
 
 @eqx.filter_jit
@@ -162,11 +242,28 @@ def _move(
     metric: AbstractFieldMetric,
     state: State,
     tuning: Tuning,
-    steps: Any,
-    weight: Float[Array, ""],
-) -> tuple[State, Transition]:
-    joint = JointMetric(metric.adapted(tuning.measured), tuning.factor, tuning.response)
-    log_density = partial(target.log_density, weight=weight)
-    return hmc_step(
-        jax.random.wrap_key_data(key), log_density, joint, state, tuning.step_size, steps
-    )
+    plan: Any,
+    count: Any,
+    weight: Any,
+) -> tuple[State, Float[Array, " trajectories"]]:
+    """The state after `count` trajectories, and their energy errors.
+
+    `plan` holds each one's number of steps and their size. Only the field's momentum is drawn
+    afresh between them: the field already brakes the parameters more than is good for them.
+    """
+    joint, (steps, sizes) = joint_metric(metric, tuning), plan
+    log_density = partial(tuning.frame.log_density, target, weight)
+
+    def trajectory(i: Array, carry: tuple[State, Array, Array]) -> tuple[State, Array, Array]:
+        state, kept, errors = carry
+        draw, accept = jax.random.split(jax.random.fold_in(jax.random.wrap_key_data(key), i))
+        field, parameters = draw_momentum(draw, joint, state)
+        momentum = field, jnp.where(i == 0, parameters, kept)
+        state, (_, kept), transition = propose(
+            accept, log_density, joint, state, momentum, sizes[i], steps[i]
+        )
+        return state, kept, errors.at[i].set(transition.energy_error)
+
+    start = state, state.position.parameters, jnp.zeros_like(sizes)
+    state, _, errors = jax.lax.fori_loop(0, count, trajectory, start)
+    return state, errors

@@ -55,7 +55,7 @@ def count_galaxies(
         )
 
     if selection is None:
-        _check_fills_box(catalog.positions, grid)
+        check_fills_box(catalog.positions, grid)
         average = np.ones(grid.shape)
     else:
         average = cell_selection(selection, grid) if average is None else average
@@ -100,7 +100,8 @@ def _observed(
     return catalog.without({"outside the box": cells < 0, "cell with zero selection": unseen})
 
 
-def _check_fills_box(positions: NDArray[np.float64], grid: Grid) -> None:
+def check_fills_box(positions: NDArray[np.float64], grid: Grid) -> None:
+    """Refuse positions (n, 3) that overflow a periodic box, or leave much of it empty."""
     if not len(positions):
         return
     for axis, values, start, side in zip("xyz", positions.T, grid.origin, grid.box, strict=True):

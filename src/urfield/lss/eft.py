@@ -1,0 +1,220 @@
+"""The EFT likelihood: a tracer's overdensity is its bias expansion plus Gaussian noise.
+
+Equations are those of Kostić et al. (2023). The data are the modes below `kmax`, and their noise
+has the power `P_eps (1 + sigma_eps2 k^2)` (Eq. 2.12).
+"""
+
+import dataclasses
+import math
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from urfield.errors import InputError
+from urfield.fields.fourier import Field
+from urfield.fields.packing import ModePacking, Packed
+from urfield.lss.expansions import AbstractExpansion
+from urfield.lss.model import MatterModel, Universe
+from urfield.lss.noise_floor import LinearFit, linear_fit, noise_floor
+from urfield.lss.tracer import AbstractTracer, Priors
+from urfield.stats.parameters import Parameter, Values
+from urfield.stats.priors import AbstractPrior, Normal, RootUniform
+
+_LOUDEST = 1e8
+# The error of the log determinant is then below 1e-7 a cell, for a noise that varies by e^(+-3).
+_EXPONENTIAL_TERMS = 12
+
+
+class EFT(eqx.Module):
+    """Eq. 2.15 or, with `marginalize`, Eq. 2.16, which integrates the bias out analytically."""
+
+    marginalize: bool = eqx.field(static=True, default=False)
+
+
+class FieldTracer(AbstractTracer):
+    """An `overdensity` on the grid of a band-limited `matter` model.
+
+    `kmax` is the model's cutoff unless it is given. `number_density`, in (h/Mpc)^3, sets the lower
+    bound of the default prior on `P_eps`. With `b_eps_delta`, the noise power at each place is
+    multiplied by `exp(b_eps_delta delta)`, for the matter overdensity delta there.
+    """
+
+    bias: AbstractExpansion
+    likelihood: EFT
+    data: Packed
+    used: Packed
+    """One for the modes below `kmax`, and zero for the others."""
+    k_squared: Packed
+    fit: LinearFit
+    floor: Float[Array, ""]
+    integrated: dict[str, Normal]
+    """The priors of the coefficients that are marginalised."""
+    uneven_noise: bool = eqx.field(static=True)
+
+    def __init__(
+        self,
+        matter: MatterModel,
+        overdensity: ArrayLike,
+        bias: AbstractExpansion,
+        likelihood: EFT = EFT(),  # noqa: B008
+        kmax: float | None = None,
+        number_density: float | None = None,
+    ) -> None:
+        overdensity, k = np.asarray(overdensity, float), matter.packing.wavenumber()
+        if matter.cutoff is None:
+            raise InputError("The EFT likelihood needs a matter model with a `cutoff`.")
+        if overdensity.shape != matter.grid.shape:
+            raise InputError(f"The field's shape is {overdensity.shape}, not {matter.grid.shape}.")
+        if not np.isfinite(overdensity).all():
+            raise InputError("The field has values that are not finite.")
+        used = k < (kmax or math.inf)
+        if (kmax or 0) > matter.cutoff or not used.any():
+            raise InputError(
+                f"kmax = {kmax:g} must lie between the longest wave, {k.min():.3g}, and the "
+                f"cutoff, {matter.cutoff:g} h/Mpc."
+            )
+        data = np.asarray(matter.packing.from_field(overdensity)) * used
+        volume = matter.grid.cell_volume
+        spectra = (np.asarray(x, float)[used] ** 2 * volume for x in (data, matter.amplitude))
+        fit = linear_fit(k[used], *spectra)
+        self.bias, self.likelihood, self.fit = bias, likelihood, jax.tree.map(jnp.asarray, fit)
+        self.data, self.used = jnp.asarray(data), jnp.asarray(used, float)
+        self.k_squared = jnp.asarray(k**2)
+        self.floor = jnp.asarray(noise_floor(fit, number_density))
+        self.integrated, self.uneven_noise = {}, False
+
+    def given(self, priors: Priors) -> "FieldTracer":
+        integrated = {}
+        for name, declared in self.bias.parameters().items() if self.likelihood.marginalize else ():
+            prior = priors.get(name, _gaussian(name, declared.default))
+            if isinstance(prior, Normal):
+                integrated[name] = prior
+            elif isinstance(prior, AbstractPrior):
+                raise InputError(
+                    f"The marginalised likelihood needs a normal prior on '{name}', or a value to "
+                    "hold it at. Change that, or use the likelihood `eft`."
+                )
+        return self.changed(integrated=integrated, uneven_noise=priors.get("b_eps_delta", 0.0) != 0)
+
+    def parameters(self) -> dict[str, Parameter]:
+        bias = self.bias.parameters()
+        if "b_delta" in bias:
+            bias["b_delta"] = dataclasses.replace(bias["b_delta"], typical=float(self.fit.bias))
+        floor = float(f"{self.floor:.3g}")
+        typical = max(float(self.fit.noise), 2 * floor)
+        reach = -1 / float(jnp.max(self.k_squared * self.used))
+        return {name: bias[name] for name in bias if name not in self.integrated} | {
+            "P_eps": Parameter(
+                RootUniform(floor, _LOUDEST),
+                typical,
+                0.0,
+                unit="(Mpc/h)^3",
+                logarithmic=True,
+                wall=0.12,
+            ),
+            "sigma_eps2": Parameter(0.0, typical=0.0, lowest=reach, unit="(Mpc/h)^2"),
+            "b_eps_delta": Parameter(0.0, typical=0.0),
+        }
+
+    def marginalised(self) -> dict[str, Parameter]:
+        declared = self.bias.parameters()
+        return {
+            name: dataclasses.replace(declared[name], default=prior)
+            for name, prior in self.integrated.items()
+        }
+
+    def log_likelihood(self, universe: Universe, values: Values) -> list[Array]:
+        variance = self.variance(universe.matter, values)
+        # The constants keep the terms near zero, and so their rounding errors small.
+        usual = self.fit.total / universe.matter.grid.cell_volume
+        normalisation = self.used * (1 - jnp.log(variance / usual))
+        if not self.integrated:
+            residual = self.data - self.bias.overdensity(universe, values)
+            return [(normalisation - self._whitened(residual, universe, values) ** 2) / 2]
+        residual, best, factor = self._fitted_bias(universe, values)
+        return [(normalisation - residual**2) / 2, -(best**2) / 2 - jnp.log(jnp.diag(factor))]
+
+    def draw_marginalised(self, key: PRNGKeyArray, universe: Universe, values: Values) -> Values:
+        if not self.integrated:
+            return {}
+        _, best, factor = self._fitted_bias(universe, values)
+        noise = jax.random.normal(key, best.shape, best.dtype)
+        drawn = best + jax.scipy.linalg.solve_triangular(factor.T, noise)
+        priors = self.integrated.items()
+        return {name: prior.constrain(x) for (name, prior), x in zip(priors, drawn, strict=True)}
+
+    def residual(self, universe: Universe, values: Values) -> Packed:
+        """The data less the model, as modes."""
+        return self.used * (self.data - self.bias.overdensity(universe, values))
+
+    def draw(self, key: PRNGKeyArray, universe: Universe, values: Values) -> Field:
+        """A mock overdensity, with every mode below the cutoff."""
+        model = self.bias.overdensity(universe, values)
+        noise = jax.random.normal(key, model.shape, model.dtype)
+        if self.uneven_noise:
+            exponent = values["b_eps_delta"] / 2 * universe.overdensity
+            noise = _exponential(exponent, noise, 1.0, universe.matter.packing)
+        variance = self.variance(universe.matter, values)
+        return universe.matter.packing.field(model + jnp.sqrt(variance) * noise)
+
+    def linear_response(
+        self, matter: MatterModel, scale: ArrayLike, values: Values
+    ) -> tuple[Packed, Packed]:
+        gain = scale * self.bias.linear_bias(self.k_squared, values)
+        if "b_delta" in self.integrated:
+            gain = self.fit.bias
+        return gain * matter.amplitude, self.used / self.variance(matter, values)
+
+    def variance(self, matter: MatterModel, values: Values) -> Packed:
+        """The noise's, in each mode."""
+        power = values["P_eps"] * (1 + values["sigma_eps2"] * self.k_squared * self.used)
+        return power / matter.grid.cell_volume
+
+    def _whitened(self, modes: Packed, universe: Universe, values: Values) -> Packed:
+        """Noise becomes a unit Gaussian. The map's determinant is that of the variances alone."""
+        modes = modes * self.used * jax.lax.rsqrt(self.variance(universe.matter, values))
+        if not self.uneven_noise:
+            return modes
+        exponent = -values["b_eps_delta"] / 2 * universe.overdensity
+        return _exponential(exponent, modes, self.used, universe.matter.packing)
+
+    def _fitted_bias(self, universe: Universe, values: Values) -> tuple[Packed, Array, Array]:
+        """The whitened residual at the best coefficients, those, and a root of their precision.
+
+        Coefficients are counted from their priors' means, in their priors' widths. Eq. 2.16 is a
+        small difference of large sums; the residual gives the same without the cancellation.
+        """
+        operators = self.bias.operators(universe)
+        centres = {**values, **{name: prior.mean for name, prior in self.integrated.items()}}
+        rest = self.data - sum(centres[name] * operator for name, operator in operators.items())
+        scaled = [prior.sd * operators[name] for name, prior in self.integrated.items()]
+        rest, *scaled = (self._whitened(modes, universe, values) for modes in (rest, *scaled))
+        design = jnp.stack(scaled)
+        with jax.default_matmul_precision("highest"):
+            factor = jnp.linalg.cholesky(jnp.eye(len(design)) + design @ design.T)
+            best = jax.lax.stop_gradient(jax.scipy.linalg.cho_solve((factor, True), design @ rest))
+            return rest - best @ design, best, factor
+
+
+def _gaussian(name: str, flat: AbstractPrior | float) -> AbstractPrior | float:
+    """The prior of Eq. 3.3 that stands for one of Eq. 3.2."""
+    if isinstance(flat, Normal) or not isinstance(flat, AbstractPrior):
+        return flat
+    return Normal(flat.low if name == "b_delta" else 0.0, flat.high)
+
+
+def _exponential(exponent: Packed, modes: Packed, used: ArrayLike, packing: ModePacking) -> Packed:
+    """`exp(A) modes`, where A multiplies by a field in real space and keeps the `used` modes.
+
+    The field has no mean, so A has no trace, and the determinant is exactly one. Multiplying by
+    the exponential of the field and then cutting would have no determinant in closed form.
+    """
+    field = packing.field(exponent)
+
+    def horner(total: Packed, n: Array) -> tuple[Packed, None]:
+        return modes + used * packing.from_field(field * packing.field(total)) / n, None
+
+    return jax.lax.scan(horner, modes, jnp.arange(_EXPONENTIAL_TERMS, 0, -1.0))[0]

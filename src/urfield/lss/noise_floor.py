@@ -1,0 +1,51 @@
+"""What a tracer's power spectrum alone says about its bias and its noise."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+_LINEAR_SCALES = 0.1  # h/Mpc
+_FEWEST_MODES = 200
+# Exclusion can bring the noise of massive haloes down to about half of the shot noise.
+_SHARE_OF_SHOT_NOISE = 0.5
+_QUIETEST = 1.0  # (Mpc/h)^3
+
+
+class LinearFit(NamedTuple):
+    """`bias^2 P_lin + noise`, fitted to the power below 0.1 h/Mpc. Powers are in (Mpc/h)^3."""
+
+    bias: Any
+    noise: Any
+    noise_error: Any
+    total: Any
+    """The data's mean power."""
+
+
+def linear_fit(k: NDArray, power: NDArray, linear: NDArray) -> LinearFit:
+    """The Gaussian maximum-likelihood fit to single modes' `power`, by reweighted least squares."""
+    if not power.any():
+        return LinearFit(1.0, 1e3, np.inf, 1e3)
+    kept = k <= max(_LINEAR_SCALES, np.sort(k)[:_FEWEST_MODES][-1])
+    power, terms = power[kept], np.stack([linear[kept], np.ones(kept.sum())], axis=1)
+    total = float(power.mean())
+    # Neither term may fall below this share of the power, so that the weights stay finite.
+    fitted = least = 0.05 * total / terms.mean(axis=0)
+    for _ in range(8):
+        model = terms @ np.maximum(fitted, least)
+        inverse = np.linalg.pinv(terms / model[:, None])
+        fitted = inverse @ (power / model)
+    squared_bias, noise = np.maximum(fitted, least)
+    error = np.sqrt(2 * inverse[1] @ inverse[1]) + noise - fitted[1]
+    return LinearFit(float(np.sqrt(squared_bias)), float(noise), float(error), total)
+
+
+def noise_floor(fit: LinearFit, number_density: float | None) -> float:
+    """The lower bound of the default prior on the noise power.
+
+    With free initial conditions, a Gaussian noise level fitted to discrete tracers drifts toward
+    zero. The bound is half of the shot noise or, if the number density is not known, half of the
+    least white noise that the fit allows at three standard errors.
+    """
+    shot = 1 / number_density if number_density else fit.noise - 3 * fit.noise_error
+    return max(_SHARE_OF_SHOT_NOISE * shot, _QUIETEST)
