@@ -13,7 +13,7 @@ from urfield.errors import InputError
 from urfield.lss import AbstractGravity, MatterModel
 from urfield.runs.assemble import build_matter, precision
 from urfield.runs.config import as_data
-from urfield.runs.results import RunSource, open_run
+from urfield.runs.results import Run, RunSource, open_run
 from urfield.stats.moments import Moments
 from urfield.survey.tables import Source
 
@@ -28,6 +28,14 @@ _COLUMNS = {
 @eqx.filter_jit
 def _smoothed(matter: MatterModel, values: Any, white: Any, radius: float | None, at: Any) -> Any:
     return matter.at(values).smoothed(white, radius, at)
+
+
+def require_own_gravity(run: Run, gravity: AbstractGravity | None) -> None:
+    """A model that the user passes again must be the one that the run used."""
+    if gravity is not None and as_data(gravity) != run.config.model.gravity:
+        raise InputError(
+            f"`gravity` must be the run's own model, which is {run.config.model.gravity}."
+        )
 
 
 def query(
@@ -48,10 +56,7 @@ def query(
     """
     run = open_run(run)
     run.require_draws()
-    if gravity is not None and as_data(gravity) != run.config.model.gravity:
-        raise InputError(
-            f"`gravity` must be the run's own model, which is {run.config.model.gravity}."
-        )
+    require_own_gravity(run, gravity)
     table, positions, sky = survey.read_points(
         points, run.config.cosmology.build(), columns, read or {}
     )

@@ -1,5 +1,7 @@
 """A run's draws, read from its folder. Reading takes no lock, so it works while the run goes on."""
 
+import itertools
+import math
 import os
 from collections.abc import Iterator
 from functools import cached_property, reduce
@@ -9,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from urfield.errors import InputError, suggestion
-from urfield.fields import Grid
+from urfield.fields import Grid, ModePacking
 from urfield.lss.observables import Fields
 from urfield.runs.dataset import Dataset
 from urfield.runs.folder import RunFolder
@@ -27,6 +29,21 @@ class FieldPosterior(NamedTuple):
     mean: NDArray[np.floating]
     sd: NDArray[np.floating]
     sample: NDArray[np.floating]
+
+
+class Draw(NamedTuple):
+    """One universe. With the run's `MatterModel`, its density is `at(values).density(white)`."""
+
+    white: NDArray[np.floating]
+    """The packed white noise."""
+    values: dict[str, NDArray]
+    """Of the matter's parameters, and of every other that is free."""
+    chain: int
+    index: int  # pyright: ignore[reportIncompatibleMethodOverride]
+    """Both count from zero, as in `Run.parameters`."""
+
+    def __str__(self) -> str:
+        return f"draw {self.index + 1} of chain {self.chain + 1}"
 
 
 class ShellPower(NamedTuple):
@@ -54,6 +71,10 @@ def _prior(data: dict[str, list[float]], low: str) -> AbstractPrior:
     prior = read_prior(data)
     assert isinstance(prior, AbstractPrior)
     return Normal(prior.mean, prior.sd, float(low)) if isinstance(prior, Normal) else prior
+
+
+def _named(names: list[str], row: NDArray) -> dict[str, NDArray]:
+    return dict(zip(names, map(np.asarray, row), strict=True))
 
 
 class Run:
@@ -165,17 +186,58 @@ class Run:
         )
         return FieldPosterior(moments.mean, moments.sd, self._chains[0].checkpoint(last)[last])
 
-    def kept_draws(self) -> Iterator[tuple[NDArray[np.floating], dict[str, NDArray]]]:
-        """The packed white noise and the matter's parameters of every `thin`-th draw, by chain.
+    @property
+    def kept(self) -> int:
+        """How many fields each chain has kept: that of every `thin`-th draw."""
+        return math.ceil(self.draws / self.config.sampler.thin)
 
-        With the run's `MatterModel`, `matter.at(parameters).density(white)` is that draw's density.
+    def kept_draws(self, most: int | None = None) -> Iterator[tuple[NDArray, dict[str, NDArray]]]:
+        """The `white` and `values` of each kept `Draw`, by chain, or of `most` spread evenly."""
+        total = self.kept * len(self._chains)
+        if most is not None and most < 2:
+            raise InputError(f"An uncertainty needs two or more draws, not {most}.")
+        chosen = set(np.linspace(0, total - 1, min(total, most or total)).round().tolist())
+        for chain in range(len(self._chains)):
+            for number, draw in zip(range(self.kept), self._kept_by(chain), strict=False):
+                if chain * self.kept + number in chosen:
+                    yield draw.white, draw.values
+
+    def _kept_by(self, chain: int) -> Iterator[Draw]:
+        segments = filter(None, self._chains[chain].segments(self._segments[chain], "kept"))
+        rows = (
+            row
+            for segment in segments
+            for row in zip(segment["kept/white_noise"], segment["kept/parameters"], strict=True)
+        )
+        for number, (white, matter) in enumerate(rows):
+            index = number * self.config.sampler.thin
+            values = _named(self._layout["kept_parameters"], matter)
+            values |= _named(self._layout["parameters"], self._columns[chain]["parameters"][index])
+            yield Draw(white, values, chain, index)
+
+    def draw(self, number: int | None = None) -> Draw:
+        """The `sample` of `field`, or a kept draw by its number.
+
+        Numbers count from zero and go round the chains, so they hold as the run grows.
         """
-        names = self._layout["kept_parameters"]
-        for chain, segments in zip(self._chains, self._segments, strict=True):
-            for segment in filter(None, chain.segments(segments, "kept")):
-                rows = zip(segment["kept/white_noise"], segment["kept/parameters"], strict=True)
-                for white, values in rows:
-                    yield white, dict(zip(names, map(np.asarray, values), strict=True))
+        self.require_draws()
+        chains = len(self._chains)
+        if number is None:
+            return self._latest()
+        if not (isinstance(number, int | np.integer) and 0 <= number < self.kept * chains):
+            raise InputError(
+                f"There is no draw '{number}'. The run in {self.path} has kept those from 0 to "
+                f"{self.kept * chains - 1}."
+            )
+        return next(itertools.islice(self._kept_by(number % chains), number // chains, None))
+
+    def _latest(self) -> Draw:
+        chain, cutoff = self._chains[0], self.config.cutoff or math.inf
+        saved = chain.checkpoint("segments", "last/white_noise")
+        rows = chain.columns(saved["segments"].tolist(), "parameters")["parameters"]
+        values = next(self._kept_by(0)).values | _named(self._layout["parameters"], rows[-1])
+        white = ModePacking(self.grid, cutoff).from_field(saved["last/white_noise"])
+        return Draw(np.asarray(white), values, 0, len(rows) - 1)
 
     def require_draws(self) -> None:
         if self.draws == 0:

@@ -1,0 +1,60 @@
+"""The formats that `export` can write. A new one is one line here."""
+
+import inspect
+import os
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from urfield.errors import InputError, suggestion
+from urfield.runs.assemble import precision
+from urfield.runs.exports.chains import write_arviz, write_getdist
+from urfield.runs.exports.output import Exported, new_files, require_new
+from urfield.runs.exports.particles import LAYOUTS, write_particles
+from urfield.runs.exports.white_noise import write_monofonic, write_music
+from urfield.runs.products import products
+from urfield.runs.results import Run, RunSource, open_run
+
+
+def _write_maps(run: Run, path: Path, **options: Any) -> Exported:
+    require_new(path)
+    maps = products(run, **options)
+    with new_files(path) as (stream,):
+        maps.to_netcdf(stream, engine="h5netcdf")
+    return Exported([path], [])
+
+
+FORMATS: dict[str, Callable[..., Exported]] = {
+    "arviz": write_arviz,
+    "getdist": write_getdist,
+    "maps": _write_maps,
+    "music": write_music,
+    "monofonic": write_monofonic,
+    "gadget": partial(write_particles, LAYOUTS["gadget"]),
+    "swift": partial(write_particles, LAYOUTS["swift"]),
+}
+
+
+def export(run: RunSource, format: str, path: str | os.PathLike[str], **options: Any) -> Exported:
+    """Write a run, finished or not, to new files. Returns them, with notes on their use.
+
+    `arviz` and `getdist` hold the parameters' chains. `maps` holds `products`, and takes its
+    options. `music`, `monofonic`, `gadget` and `swift` hold the initial conditions of one `draw`
+    (see `Run.draw`) on `resolution` points a side, for a simulation that starts at `redshift`.
+    The modes that the run lacks come from the prior, and `seed` chooses them.
+    """
+    if (name := format.lower()) not in FORMATS:
+        raise InputError(f"There is no format '{format}'. {suggestion(format, FORMATS)}")
+    signature = inspect.signature(products if name == "maps" else FORMATS[name])
+    known = [key for key, p in signature.parameters.items() if p.kind == p.KEYWORD_ONLY]
+    if stray := [key for key in options if key not in known]:
+        others = f"Its options are {', '.join(known)}." if known else "It has no options."
+        raise InputError(f"The format {name} takes no `{stray[0]}`. {others}")
+    run = open_run(run)
+    run.require_draws()
+    with precision(run.config):
+        written = FORMATS[name](run, Path(path).expanduser(), **options)
+    if not run.summary().converged:
+        written.notes.append(f"The run has not converged: see `urfield summary {run.path}`.")
+    return written
