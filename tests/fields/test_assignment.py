@@ -17,7 +17,7 @@ from urfield.fields import (
     point_modes,
     to_field,
 )
-from urfield.fields.kernels import KERNELS, window
+from urfield.fields.kernels import KERNELS, mitchell, window
 
 GRID = Grid((6, 5, 8), (30.0, 20.0, 48.0))
 LATTICE = (9, 5, 11)
@@ -135,7 +135,7 @@ def test_the_windows_are_the_analytic_ones():
     sinc = np.sinc(phase / (2 * np.pi))
     np.testing.assert_allclose(window(KERNELS["tsc"], phase), sinc**3)
     expected = sinc**3 * (0.6 * sinc + 0.4 * np.cos(phase / 2))
-    np.testing.assert_allclose(window(KERNELS["mitchell"], phase), expected)
+    np.testing.assert_allclose(window(mitchell(1.2, -0.1), phase), expected)
 
 
 def test_points_are_assigned_without_aliasing():

@@ -12,6 +12,7 @@ from urfield.stats.diagnostics import standard_error
 # as a share of that statistic's standard deviation. Only an unadjusted sampler may have any.
 SAMPLERS = {
     "hmc": ("hmc", 2500, 0),
+    "langevin": ("langevin", 2500, 0.03),
     "slice": ("slice", 5000, 0),
     "metropolis": ("metropolis", 15_000, 0),
     "gibbs": ({"a": "slice", ("c", "b"): "metropolis"}, 15_000, 0),

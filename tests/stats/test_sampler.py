@@ -18,7 +18,7 @@ DATA = 0.7 + np.random.default_rng(0).normal(size=MODES) * np.hypot(1, NOISE)
 class Plain(eqx.Module):
     """A target that tells the sampler nothing but its density."""
 
-    has_linear_response, coefficients = False, (False,)
+    has_linear_response, coefficients, broad = False, (False,), (False,)
 
     @property
     def ranks(self):

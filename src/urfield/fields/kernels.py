@@ -7,27 +7,28 @@ from urfield.errors import InputError, suggestion
 
 Polynomials = tuple[tuple[float, ...], ...]
 
+
+def mitchell(b: float, c: float) -> Polynomials:
+    """Mitchell & Netravali's (1988) smooth cubics. With B = 1 and C = 0 this is the spline."""
+    outer, inner = b / 6 + c, 2 - 1.5 * b - c
+    return (
+        (-outer, b / 2 + 2 * c, -b / 2 - c, b / 6),
+        (inner, 2 * b + c - 3, 0.0, 1 - b / 3),
+        (-inner, 3 - 2.5 * b - 2 * c, b / 2 + c, b / 6),
+        (outer, -c, 0.0, 0.0),
+    )
+
+
 # Row j gives the weight of the j-th cell that a particle touches, as a polynomial in the
 # particle's fraction f (see `lattice_sites`), highest power first.
 KERNELS: dict[str, Polynomials] = {
     "ngp": ((1.0,),),
     "cic": ((-1.0, 1.0), (1.0, 0.0)),
     "tsc": ((1 / 2, -1.0, 1 / 2), (-1.0, 1.0, 1 / 2), (1 / 2, 0.0, 0.0)),
-    "cubic": (
-        (-1 / 6, 1 / 2, -1 / 2, 1 / 6),
-        (1 / 2, -1.0, 0.0, 2 / 3),
-        (-1 / 2, 1 / 2, 1 / 2, 1 / 6),
-        (1 / 6, 0.0, 0.0, 0.0),
-    ),
-    # Mitchell & Netravali's (1988) cubic with B = 6/5 and C = -1/10: the cubic spline with 40%
-    # of it replaced by TSC, half a cell to each side. That puts a zero among the first aliases
-    # of a mesh 3/2 as fine as the modes need, and leaves a third of the spline's error there.
-    "mitchell": (
-        (-0.1, 0.4, -0.5, 0.2),
-        (0.3, -0.7, 0.0, 0.6),
-        (-0.3, 0.2, 0.5, 0.2),
-        (0.1, 0.1, 0.0, 0.0),
-    ),
+    "cubic": mitchell(1.0, 0.0),
+    # These put a zero of the window among the first aliases of a mesh 3/2 as fine as the modes
+    # need, and leave 40% of the cubic spline's error there.
+    "mitchell": mitchell(7 / 6, -0.09),
 }
 
 

@@ -106,6 +106,12 @@ class Posterior(eqx.Module):
     def coefficients(self) -> tuple[bool, ...]:
         return tuple(order > 0 for order in self.space.orders)
 
+    @property
+    def broad(self) -> tuple[bool, ...]:
+        """The amplitude, and the noise of a band-limited tracer."""
+        named = enumerate(self.space.names)
+        return tuple(i == self.space.amplitude or name.endswith(".P_eps") for i, name in named)
+
     def natural(self, parameters: Array) -> Array:
         return self.space.natural(parameters)
 

@@ -15,8 +15,10 @@ from urfield.runs.journal import Journal
 from urfield.runs.resources import UNSAVED_BYTES
 from urfield.runs.schema import SamplerConfig
 from urfield.stats.coordinates import Frame
+from urfield.stats.langevin import shadow_parameters
 from urfield.stats.metric import Position
 from urfield.stats.moments import Moments
+from urfield.stats.parameters import ParameterSpace
 from urfield.stats.sampler import Method, Step
 
 
@@ -34,6 +36,13 @@ def _observe(
     row["parameters"] = jnp.array([values[name] for name in posterior.priors], float)
     matter = jnp.array([values[name] for name in posterior.matter.parameters(values)], float)
     return fields, row, {"kept/white_noise": universe.white, "kept/parameters": matter}
+
+
+@eqx.filter_jit
+def _bias(space: ParameterSpace, parameters: Array, shadow: Array) -> Array:
+    """The error of each parameter, from a shadow with half the step and so a quarter of it."""
+    own, finer = space.values(parameters), space.values(shadow)
+    return 4 / 3 * jnp.array([own[name] - finer[name] for name in space.names], float)
 
 
 def _key(path: Any) -> str:
@@ -95,6 +104,8 @@ class Recorder:
                 _observe(key, self.posterior, self.probes, *position)
             )
             step = step._replace(gradients=step.gradients + self.probes.evaluations)
+            if (shadow := shadow_parameters(chain)) is not None:
+                row["bias"] = _bias(self.posterior.space, chain.state.position.parameters, shadow)
             if self.draws % self.thin == 0:
                 row |= kept
                 self._unsaved += kept["kept/white_noise"].nbytes

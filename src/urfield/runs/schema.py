@@ -135,7 +135,7 @@ class SamplerConfig(Section):
     warmup: int = Field(150, ge=20)
     thin: PositiveInt = 4
     seed: int = Field(0, ge=0)
-    target_acceptance: float = Field(0.75, gt=0.2, lt=1)
+    target_acceptance: float = Field(0.8, gt=0.2, lt=1)
     max_gradients: int = Field(256, ge=3)
     precision: Literal["float32", "float64"] = "float32"
 

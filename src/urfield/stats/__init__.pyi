@@ -6,6 +6,7 @@ from .inference import Samples as Samples
 from .inference import sample as sample
 from .kernels import AbstractKernel as AbstractKernel
 from .kernels import Hamiltonian as Hamiltonian
+from .kernels import Langevin as Langevin
 from .kernels import Slice as Slice
 from .metropolis import Hastings as Hastings
 from .metropolis import Metropolis as Metropolis

@@ -3,14 +3,16 @@
 With the field s held, a parameter can hardly move: it is tied to every mode. So the sampler moves
 z and the parameters theta, where, mode by mode,
 
-    s = ratio(theta) [mean + response . shift] + sd(theta) z,      shift = h(theta) - h(centre)
+    s = ratio(theta) [mean + response . features] + sd(theta) z
 
-The first term tracks the field's conditional mean, and sd its conditional error. For a linear model
+The features are the shifts h(theta) - h(centre), and their products with the shifts of the broad
+parameters. The first term tracks the field's conditional mean, and sd its conditional error. For a linear model
 `ratio` is the change of the Wiener filter and `sd` its error, which makes z a unit Gaussian at any
 theta. `response` and a smooth correction to log sd are learned, and cover what linear theory
 misses. This is only a change of variables, so it is exact however poor they are.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
@@ -43,6 +45,11 @@ class Target(Protocol):
         """Which parameters the model is linear in. Warm-up lets those go first."""
         ...
 
+    @property
+    def broad(self) -> Sequence[bool]:
+        """Which may range so far that the field's mean is not linear in them."""
+        ...
+
     def log_density(self, position: Position, weight: ArrayLike = 1.0) -> Terms:
         """Partial sums of `log prior + weight * log likelihood`. The field's prior is N(0, 1)."""
         ...
@@ -56,31 +63,43 @@ class Target(Protocol):
         ...
 
 
+def pairs(target: Target) -> list[tuple[int, int]]:
+    """The parameters whose shifts multiply to make the second-order features."""
+    broad = target.broad if target.ranks.size else ()
+    every = itertools.combinations_with_replacement(range(len(broad)), 2)
+    return [(i, j) for i, j in every if broad[i] or broad[j]]
+
+
 class Frame(NamedTuple):
     centre: Float[Array, " free"]
     mean: Float[Array, " modes"]
-    response: Float[Array, "free modes"]
+    response: Float[Array, "features modes"]
     stretch: Float[Array, "free shapes"]
     """The derivative of the correction to log sd, as coefficients of `shapes`."""
 
     @classmethod
-    def at(cls, position: Position) -> "Frame":
+    def at(cls, target: Target, position: Position) -> "Frame":
         """The frame that has learned nothing."""
         field, parameters = position
-        response, stretch = (
-            jnp.zeros((parameters.size, n), field.dtype) for n in (field.size, SHAPES)
-        )
+        response = jnp.zeros((parameters.size + len(pairs(target)), field.size), field.dtype)
+        stretch = jnp.zeros((parameters.size, SHAPES), field.dtype)
         return cls(parameters, jnp.zeros_like(field), response, stretch)
+
+    def shift(self, target: Target, parameters: Array) -> Array:
+        return target.natural(parameters) - target.natural(self.centre)
 
     def maps(self, target: Target, parameters: Array, weight: ArrayLike) -> tuple[Array, ...]:
         """`ratio`, the conditional mean and log sd."""
-        shift = target.natural(parameters) - target.natural(self.centre)
+        shift = self.shift(target, parameters)
+        features = jnp.array(
+            [*shift, *(shift[i] * shift[j] for i, j in pairs(target))], shift.dtype
+        )
         now, then = target.linear_response(parameters), target.linear_response(self.centre)
         (pull, precision), (old_pull, _) = (_wiener(r, then, weight) for r in (now, then))
         ratio = jnp.asarray((pull + _FAINT) / (old_pull + _FAINT))
         learned = zip(combination(shift, self.stretch), shapes(target.ranks), strict=True)
         log_sd = sum((c * shape for c, shape in learned), -jnp.log(precision) / 2)
-        return ratio, ratio * (self.mean + combination(shift, self.response)), log_sd
+        return ratio, ratio * (self.mean + combination(features, self.response)), log_sd
 
     def log_density(self, target: Target, weight: ArrayLike, framed: Position) -> Terms:
         """The target's, in these coordinates."""
@@ -101,7 +120,10 @@ class Frame(NamedTuple):
     def moved(self, target: Target, weight: ArrayLike, centre: Array) -> "Frame":
         """The same conditional mean, expanded about other parameters."""
         ratio, mean, _ = self.maps(target, centre, weight)
-        response = self.response * jnp.broadcast_to(ratio, mean.shape)[None]
+        shift, response = self.shift(target, centre), self.response
+        for bend, (i, j) in zip(self.response[centre.size :], pairs(target), strict=True):
+            response = response.at[i].add(shift[j] * bend).at[j].add(shift[i] * bend)
+        response *= jnp.broadcast_to(ratio, mean.shape)[None]
         return Frame(centre, mean, response, self.stretch)
 
 

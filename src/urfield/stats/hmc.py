@@ -86,11 +86,9 @@ def hmc_step(
     steps: ArrayLike,
 ) -> tuple[State, Transition]:
     """Draw a momentum, integrate, and accept or reject."""
-    accept_key, momentum_key = jax.random.split(key)
-    momentum = draw_momentum(momentum_key, metric, state)
-    state, _, transition = propose(
-        accept_key, log_density, metric, state, momentum, step_size, steps
-    )
+    level_key, momentum_key = jax.random.split(key)
+    momentum, level = draw_momentum(momentum_key, metric, state), jax.random.uniform(level_key)
+    state, _, transition = propose(level, log_density, metric, state, momentum, step_size, steps)
     return state, transition
 
 
@@ -104,7 +102,7 @@ def draw_momentum(key: PRNGKeyArray, metric: AbstractMetric, state: State) -> An
 
 
 def propose(
-    key: PRNGKeyArray,
+    level: Array,
     log_density: LogDensity,
     metric: AbstractMetric,
     state: State,
@@ -112,13 +110,16 @@ def propose(
     step_size: ArrayLike,
     steps: ArrayLike,
 ) -> tuple[State, Any, Transition]:
-    """Integrate, and accept or reject. A rejection reverses the momentum, so it may be kept."""
+    """Integrate, and accept if `exp(-energy error)` exceeds the uniform number `level`.
+
+    A rejection reverses the momentum, so that it may be kept.
+    """
     proposal, final = integrate(log_density, metric, state, momentum, step_size, steps)
     error = difference(kinetic(final), kinetic(momentum))
     error -= difference(proposal.log_density, state.log_density)
     error = jnp.where(jnp.isfinite(error), error, jnp.inf)
     acceptance = jnp.exp(jnp.minimum(-error, 0))
-    accepted = jax.random.uniform(key) < acceptance
+    accepted = level < acceptance
     state, momentum = jax.tree.map(
         lambda new, old: jnp.where(accepted, new, old),
         (proposal, final),

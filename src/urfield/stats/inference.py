@@ -16,12 +16,12 @@ from urfield.errors import InputError, suggestion
 from urfield.stats.adaptation import Record, run_chains, widths
 from urfield.stats.diagnostics import FEWEST_DRAWS, Estimate, Verdict, estimate, judge
 from urfield.stats.gibbs import Conditional, Gibbs
-from urfield.stats.kernels import AbstractKernel, Hamiltonian, Slice
+from urfield.stats.kernels import AbstractKernel, Hamiltonian, Langevin, Slice
 from urfield.stats.metropolis import Metropolis
 from urfield.stats.priors import AbstractPrior
 from urfield.stats.target import Target, from_python
 
-SAMPLERS = {"hmc": Hamiltonian, "metropolis": Metropolis, "slice": Slice}
+SAMPLERS = {"hmc": Hamiltonian, "langevin": Langevin, "metropolis": Metropolis, "slice": Slice}
 _TRIES = 100
 _ADVICE = (
     "Raise `draws` and `warmup`. Chains that stay apart sit in different modes: use `evidence`. "
@@ -76,9 +76,9 @@ def sample(
     `log_density` takes a dictionary of the parameters that `start` and `priors` name or, if `start`
     is an array, such an array. It is written with `jax.numpy`, unless `traceable` is false.
 
-    `sampler` is `hmc`, `metropolis`, `slice` or a kernel; by default `hmc`, or `slice` if not
-    `traceable`. A dictionary from a name, or a tuple of names, to a sampler makes a Gibbs scheme.
-    There a function of a key and the parameters may stand for an exact conditional draw.
+    `sampler` is `hmc`, `langevin`, `metropolis`, `slice` or a kernel; by default `hmc`, or
+    `slice` if not `traceable`. A dictionary from a name, or a tuple of names, to a sampler makes a
+    Gibbs scheme. There a function of a key and the parameters may stand for an exact draw.
     """
     if chains < 1 or min(warmup, draws) < FEWEST_DRAWS:
         raise InputError(f"Sampling needs a chain, and {FEWEST_DRAWS} each of warmup and draws.")
@@ -100,7 +100,7 @@ def _kernel(sampler: Sampler, target: Target, traceable: bool) -> AbstractKernel
     if not isinstance(sampler, AbstractKernel) and str(sampler) not in SAMPLERS:
         raise InputError(f"'{sampler}' is not a sampler. {suggestion(str(sampler), SAMPLERS)}")
     kernel = SAMPLERS[sampler]() if isinstance(sampler, str) else sampler
-    if isinstance(kernel, Hamiltonian) and not traceable:
+    if isinstance(kernel, Hamiltonian | Langevin) and not traceable:
         raise InputError("Only a traceable density has a gradient. Use `slice` or `metropolis`.")
     return kernel
 

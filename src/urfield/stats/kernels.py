@@ -12,11 +12,13 @@ import numpy as np
 from jaxtyping import Array, ArrayLike, PRNGKeyArray
 from numpy.typing import NDArray
 
+from urfield.stats.baoab import baoab_step
 from urfield.stats.hmc import GRADIENTS_PER_STEP, LogDensity, State, evaluate, hmc_step
 from urfield.stats.metric import AbstractMetric
 from urfield.stats.slice import slice_sweep
 
 _MOST_STEPS = 256
+_LANGEVIN_STEPS, _WILD_ERROR = 24, 20.0
 _SLICE_WIDTH = 3.0  # standard deviations
 
 
@@ -100,6 +102,36 @@ class Hamiltonian(AbstractScaledKernel):
         steps = jnp.clip(jnp.ceil(reach * self.length / step_size), 1, _MOST_STEPS).astype(int)
         state, moved = hmc_step(key, log_density, DenseMetric(self.factor), state, step_size, steps)
         return state, Outcome(moved.acceptance, GRADIENTS_PER_STEP * steps, moved.divergent)
+
+
+class Langevin(AbstractScaledKernel):
+    """Unadjusted Langevin dynamics, whose draws have a bias of second order in the step.
+
+    Its acceptance is what a Metropolis test would give each step, and only tunes the step size.
+    """
+
+    factor: ArrayLike = 1.0
+    step_size: ArrayLike = 0.3
+    target_acceptance: float = eqx.field(static=True, default=0.99)
+
+    def start(self, log_density: LogDensity, position: Array) -> State:
+        return evaluate(log_density, position)
+
+    def step(
+        self, key: PRNGKeyArray, log_density: LogDensity, state: State
+    ) -> tuple[State, Outcome]:
+        def advance(carry: tuple[State, Array], noise: Array) -> tuple[tuple[State, Array], Array]:
+            metric = DenseMetric(self.factor)
+            state, momentum, error = baoab_step(
+                noise, log_density, metric, *carry, self.step_size, 0.5
+            )
+            return (state, momentum), jnp.nan_to_num(jnp.abs(error), nan=jnp.inf)
+
+        noises = jax.random.normal(key, (_LANGEVIN_STEPS + 1, state.position.size))
+        (moved, _), errors = jax.lax.scan(advance, (state, noises[0]), noises[1:])
+        wild = errors.max() > _WILD_ERROR
+        state = jax.tree.map(lambda old, new: jnp.where(wild, old, new), state, moved)
+        return state, Outcome((1 + jnp.exp(-errors).mean()) / 2, _LANGEVIN_STEPS, wild)
 
 
 class Slice(AbstractKernel):

@@ -38,11 +38,12 @@ from urfield.stats.tuning import (
 )
 
 _FIRST_WEIGHT = 1e-3
-_SHORTEST_TIME = 1.6
-_SHARE_OF_SLOWNESS = 1.2
+# A quarter of a period renews the field's fluctuations, which the parameters feel, the soonest.
+_SHORTEST_TIME = 1.5
+_LEVEL_DRIFT = 0.1
 # An iteration joins short trajectories until it has this many gradients, since recording a draw
 # costs one more.
-_LEAST_GRADIENTS = 32
+LEAST_GRADIENTS = 32
 _MOST_TRAJECTORIES = 12
 _JITTER = 0.25
 # The parameters gather speed over this share of warm-up, so that a poor start does not fling them.
@@ -61,12 +62,14 @@ class _Schedule(NamedTuple):
     """The frame's mean is frozen. Until then it holds some of the current draw, which would push
     hard on any parameter that rescales the field about it."""
     learned: float = 0.85
+    patience: float = 1.2
+    """A trajectory's length, as a share of the metric's slowness."""
 
 
 # Counts say little about the parameters until the likelihood has a weight of 0.02.
 _COUNTS = _Schedule(0.4, 0.175, 0.175, 0.55)
 # A Gaussian noise level would soak up the misfit of a field that has not settled, so it waits.
-_GAUSSIAN = _Schedule(0.15, 0.22, 0.42, 0.38)
+_GAUSSIAN = _Schedule(0.15, 0.22, 0.42, 0.38, patience=0.7)
 _NO_FIELD = _Schedule(0.4, 0.0, 0.0, 0.0)
 
 
@@ -111,13 +114,18 @@ class Sampler:
     target: Target
     metric: AbstractFieldMetric
     warmup: int = 150
-    target_acceptance: float = 0.75
+    target_acceptance: float = 0.8
     max_gradients: int = 256
     """The most that an iteration costs on average, whatever the step size."""
     first_step_size: float = 0.1
+    joint: bool = True
+    """If false, the parameters are left where they are, and an iteration is one trajectory."""
 
     def start(self, position: Position) -> Chain:
-        tuning, weight = Tuning.start(self.metric, position, self.first_step_size), self._weight(0)
+        tuning, weight = (
+            Tuning.start(self.target, self.metric, position, self.first_step_size),
+            self.weight(0),
+        )
         framed = _enter(tuning.frame, self.target, weight, position)
         return Chain(evaluate_in(self.target, weight, tuning.frame, framed), tuning)
 
@@ -136,7 +144,7 @@ class Sampler:
         steps = np.maximum(1, np.round(mean_steps * length)).astype(np.int32)
         sizes = (stride * float(tuning.step_size)).astype(tuning.step_size.dtype)
         key = random.integers(2**32, size=2, dtype=np.uint32)
-        weight = self._weight(iteration)
+        weight = self.weight(iteration)
         state, errors = _move(
             key, self.target, self.metric, state, tuning, (steps, sizes), np.int32(count), weight
         )
@@ -167,26 +175,33 @@ class Sampler:
         shares = _COUNTS if self.target.ranks.size else _NO_FIELD
         if self.target.has_linear_response:
             shares = _GAUSSIAN
-        return _Schedule(*(self.warmup * share for share in shares))
+        return _Schedule(*(self.warmup * share for share in shares[:-1]), shares.patience)
 
-    def _weight(self, iteration: int) -> np.ndarray:
+    def weight(self, iteration: int) -> np.ndarray:
+        """The likelihood's, which warm-up raises to one."""
         weight = _FIRST_WEIGHT ** max(0.0, 1 - iteration / self._schedule.annealed)
         return np.asarray(weight, jnp.result_type(float))
 
+    def has_settled(self, iteration: int) -> bool:
+        """Whether the field is far enough along for every parameter to move."""
+        return iteration >= self._schedule.released
+
+    def trajectory_time(self, tuning: Tuning) -> float:
+        return max(_SHORTEST_TIME, self._schedule.patience * float(tuning.slowness))
+
     def _plan(self, iteration: int, tuning: Tuning) -> tuple[int, float]:
         """The number of trajectories, and their mean number of steps."""
-        time = max(_SHORTEST_TIME, _SHARE_OF_SLOWNESS * float(tuning.slowness))
-        most, least = (n / GRADIENTS_PER_STEP for n in (self.max_gradients, _LEAST_GRADIENTS))
-        steps = min(max(1, time / float(tuning.step_size)), most)
-        total = min(max(steps, least), most)
+        most, least = (n / GRADIENTS_PER_STEP for n in (self.max_gradients, LEAST_GRADIENTS))
+        steps = min(max(1, self.trajectory_time(tuning) / float(tuning.step_size)), most)
+        total = min(max(steps, least * self.joint), most)
         # Shorter iterations give the tuning more updates for the same cost.
-        total /= 1 if iteration >= self.warmup else 2 if self._weight(iteration) == 1 else 3
+        total /= 1 if iteration >= self.warmup else 2 if self.weight(iteration) == 1 else 3
         return min(max(1, round(total / steps)), _MOST_TRAJECTORIES), min(steps, total)
 
     def _tune(
         self, iteration: int, state: State, tuning: Tuning, errors: np.ndarray, gradients: int
     ) -> tuple[State, Tuning, int]:
-        annealed, probed, released, centred, learned = self._schedule
+        annealed, probed, released, centred, learned, _ = self._schedule
         gain = 1 / math.sqrt(max(1.0, (iteration - learned) / 2))
         averaging = 1 / max(1.0, iteration - (learned + 0.2 * (self.warmup - learned)))
         last = iteration == self.warmup - 1
@@ -196,7 +211,7 @@ class Sampler:
         # A moving posterior needs a short memory, and a settled one a long one.
         rate, dtype = 2 / (6 + max(0.0, iteration - annealed)), tuning.step_size.dtype
         tuning = learn_field(tuning, self.metric, state.gradient, np.asarray(rate, dtype))
-        weights = np.array([self._weight(iteration), self._weight(iteration + 1)])
+        weights = np.array([self.weight(iteration), self.weight(iteration + 1)])
         blend = np.asarray(rate * (iteration < centred), dtype)
         frame, framed = recentre(tuning.frame, self.target, state.position, weights, blend)
         evaluate = partial(evaluate_in, self.target, weights[1])
@@ -205,17 +220,24 @@ class Sampler:
             tuning._replace(frame=frame),
             frame.centre.size,
         )
-        if free == 0 or iteration < probed:
+        if free == 0 or iteration < probed or not self.joint:
             return state, tuning, 1
         rounds = int(np.clip(gradients / (3 * free), 1, 3))
         rate = 3 / (9 + max(0.0, iteration - centred))
-        rates = rate, min(rate, 0.1) * (iteration > centred)
-        tuning = learn_parameters(
-            tuning, self.target, self.metric, state, evaluate, weights[1], rates, rounds
+        tuning, spent = learn_parameters(
+            tuning,
+            self.target,
+            self.metric,
+            state,
+            evaluate,
+            weights[1],
+            rate,
+            rounds,
+            iteration > centred,
         )
         since = iteration + 1 - np.where(self.target.coefficients, probed, released)
         tuning = release_parameters(tuning, np.clip(since / (_RELEASING * self.warmup), 0, 1))
-        return evaluate(tuning.frame, framed), tuning, 2 + rounds * free
+        return evaluate(tuning.frame, framed), tuning, 2 + spent
 
 
 def total_log_density(state: State) -> float:
@@ -249,21 +271,27 @@ def _move(
     """The state after `count` trajectories, and their energy errors.
 
     `plan` holds each one's number of steps and their size. Only the field's momentum is drawn
-    afresh between them: the field already brakes the parameters more than is good for them.
+    afresh between them: the field already brakes the parameters more than is good for them. A
+    rejection turns them round, so the uniform number of the Metropolis test drifts instead of
+    being drawn again, which bunches the rejections together (Neal 2020).
     """
     joint, (steps, sizes) = joint_metric(metric, tuning), plan
     log_density = partial(tuning.frame.log_density, target, weight)
 
-    def trajectory(i: Array, carry: tuple[State, Array, Array]) -> tuple[State, Array, Array]:
-        state, kept, errors = carry
-        draw, accept = jax.random.split(jax.random.fold_in(jax.random.wrap_key_data(key), i))
-        field, parameters = draw_momentum(draw, joint, state)
+    def trajectory(i: Array, carry: tuple[State, Array, Array, Array]) -> tuple:
+        state, kept, level, errors = carry
+        field, parameters = draw_momentum(jax.random.fold_in(momentum_key, i), joint, state)
         momentum = field, jnp.where(i == 0, parameters, kept)
+        level = (level + 1 + _LEVEL_DRIFT) % 2 - 1
         state, (_, kept), transition = propose(
-            accept, log_density, joint, state, momentum, sizes[i], steps[i]
+            abs(level), log_density, joint, state, momentum, sizes[i], steps[i]
         )
-        return state, kept, errors.at[i].set(transition.energy_error)
+        accepted = abs(level) < transition.acceptance
+        level = jnp.where(accepted, level * jnp.exp(transition.energy_error), level)
+        return state, kept, level, errors.at[i].set(transition.energy_error)
 
-    start = state, state.position.parameters, jnp.zeros_like(sizes)
-    state, _, errors = jax.lax.fori_loop(0, count, trajectory, start)
+    momentum_key, level_key = jax.random.split(jax.random.wrap_key_data(key))
+    level = jax.random.uniform(level_key, (), sizes.dtype, -1, 1)
+    start = state, state.position.parameters, level, jnp.zeros_like(sizes)
+    state, *_, errors = jax.lax.fori_loop(0, count, trajectory, start)
     return state, errors

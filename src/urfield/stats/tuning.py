@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import equinox as eqx
@@ -10,12 +11,16 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from urfield.stats.coordinates import Frame, Target, shapes
+from urfield.stats.coordinates import Frame, Target, pairs, shapes
 from urfield.stats.hmc import GRADIENTS_PER_STEP, State
 from urfield.stats.metric import AbstractFieldMetric, Position
 
 # The parameters' frequency, relative to the field's. Friction and not inertia limits their pace.
-PARAMETER_SPEED = 0.8
+_PARAMETER_SPEED = 1.1
+# In standard deviations at fixed z. Much less, and float32 would blur the second differences.
+_NUDGE = 0.7
+# The descent may outpace a plain running mean by this much, for the sake of its soft directions.
+_HASTE = 2.0
 _WILD_ERROR = 10.0
 # A small problem would accept longer steps, but at half a period they only flip a mode's sign.
 _STEP_RANGE = (1e-8, 2.0)
@@ -31,12 +36,18 @@ class Tuning(NamedTuple):
     """Of `-log p` in the parameters, as the field follows them. Zero until it is first measured."""
     factor: Float[Array, "free free"]
     frame: Frame
-    response_change: Float[Array, "free modes"]
+    response_change: Float[Array, "features modes"]
 
     @classmethod
-    def start(cls, metric: AbstractFieldMetric, position: Position, step_size: float) -> "Tuning":
+    def start(
+        cls, target: Target, metric: AbstractFieldMetric, position: Position, step_size: float
+    ) -> "Tuning":
         """The prior's own metric, with the parameters held."""
-        free, dtype, frame = position.parameters.size, position.field.dtype, Frame.at(position)
+        free, dtype, frame = (
+            position.parameters.size,
+            position.field.dtype,
+            Frame.at(target, position),
+        )
         measured = jax.eval_shape(metric.measure, position.field)
         square = jnp.zeros((free, free), dtype)
         return cls(
@@ -99,40 +110,43 @@ def learn_parameters(
     metric: AbstractFieldMetric,
     state: State,
     evaluate: Callable[[Frame, Position], State],
-    weight: Array,
-    rates: tuple[float, float],
+    weight: Any,
+    rate: float,
     rounds: int,
-) -> Tuning:
-    """Improve the frame and the parameters' metric, for `rounds` gradients a parameter.
+    fully: bool,
+) -> tuple[Tuning, int]:
+    """Improve the frame and the parameters' Hessian. Also returns the gradients spent.
 
     The frame must be centred on `state`. The best response R solves `E[H_ff] R = -E[H_fp]`, for the
     Hessian's field and parameter blocks. The change in the field's gradient when a parameter is
-    nudged is that equation's residual, which drives a preconditioned descent with inertia.
-    Regressing draws on the parameters would instead add noise in every mode. The change's overlap
-    with z, scale by scale, is twice the error of the stretch. `rates` are those at which the
-    Hessian and at most the response are averaged, and that of the stretch.
+    nudged is that equation's residual, which drives `rounds` steps of a preconditioned descent with
+    inertia. Regressing draws on the parameters would instead add noise in every mode. With `fully`,
+    nudging two at once does the same for the second order, and the stretch is learned too.
     """
-    free, dtype, step = len(tuning.factor), tuning.factor.dtype, float(tuning.step_size)
-    step /= GRADIENTS_PER_STEP
-    hessian = np.array(tuning.hessian, float)
+    (z, centre), dtype = state.position, tuning.factor.dtype
+    hessian, step = np.array(tuning.hessian, float), float(tuning.step_size) / GRADIENTS_PER_STEP
     measured = hessian.any()
-    nudges = 0.3 / np.sqrt(np.abs(np.diag(hessian))) if measured else np.full(free, 1e-2)
+    sizes = np.abs(np.diag(hessian)) ** -0.5 if measured else np.full(centre.size, 1e-2)
+    nudges = np.diag(np.minimum(_NUDGE * sizes, 0.3))
+    nudges = [*nudges, *(nudges[i] + nudges[j] for i, j in pairs(target) if fully)]
+    nudged = np.asarray(np.asarray(centre) + nudges, dtype)
     # The descent is stable wherever the integrator is, as both are limited by the stiffest mode.
-    inertia = float(np.clip(1 - 1.1 * step, 0.5, 0.9))
-    pace = min(0.5 * step**2, rates[0] * (1 - inertia) / rounds)
-    descent = np.array([pace, inertia, rates[1] / rounds], dtype)
-    latest, first = np.zeros((free, free)), tuning.frame
-    for turn, i in np.ndindex(rounds, free):
-        which = np.eye(free, dtype=dtype)[i]
-        parameters = np.asarray(state.position.parameters) + min(nudges[i], 0.3) * which
-        nudged = state.position._replace(parameters=jnp.asarray(parameters, dtype))
+    inertia = float(np.clip(1 - 0.8 * step, 0.5, 0.9))
+    pace = min(0.5 * step**2, _HASTE * rate * (1 - inertia) / rounds)
+    descent = np.array([pace, inertia, fully * min(rate, 0.1) / rounds], dtype)
+    for turn in range(rounds):
+        moved = [evaluate(tuning.frame, Position(z, jnp.asarray(x))).gradient for x in nudged]
         # A new response changes the parameters' own gradient, so only the first round gives that.
-        moved = evaluate(tuning.frame if turn else first, nudged)
-        tuning, row = _descend(tuning, target, metric, state, moved, which, descent, weight)
-        latest[i] = latest[i] if turn else row
-    if np.isfinite(latest).all() and np.diag(latest).all():
-        hessian += (rates[0] if measured else 1) * ((latest + latest.T) / 2 - hessian)
-    return tuning._replace(hessian=jnp.asarray(hessian, dtype))
+        if turn == 0:
+            change = np.asarray(state.gradient.parameters) - [
+                m.parameters for m in moved[: centre.size]
+            ]
+            latest = change / np.diag(nudged - np.asarray(centre))[:, None]
+            if np.isfinite(latest).all() and np.diag(latest).all():
+                hessian += (rate if measured else 1) * ((latest + latest.T) / 2 - hessian)
+        fields = [gradient.field for gradient in moved]
+        tuning = _descend(tuning, target, metric, state, nudged, fields, descent, weight)
+    return tuning._replace(hessian=jnp.asarray(hessian, dtype)), rounds * len(nudged)
 
 
 def release_parameters(tuning: Tuning, speeds: Float[np.ndarray, " free"]) -> Tuning:
@@ -145,7 +159,7 @@ def release_parameters(tuning: Tuning, speeds: Float[np.ndarray, " free"]) -> Tu
         np.abs(np.diag(hessian[moving])) * (speeds[speeds > 0] ** -2 - 1)
     )
     factor = np.zeros_like(hessian)
-    factor[moving] = PARAMETER_SPEED * _inverse_root(heavier)
+    factor[moving] = _PARAMETER_SPEED * _inverse_root(heavier)
     return tuning._replace(factor=jnp.asarray(factor, tuning.factor.dtype))
 
 
@@ -155,29 +169,36 @@ def _descend(
     target: Target,
     metric: AbstractFieldMetric,
     state: State,
-    moved: State,
-    which: Array,
+    nudged: Array,
+    gradients: list[Array],
     descent: Array,
     weight: Array,
-) -> tuple[Tuning, Array]:
+) -> Tuning:
     (z, centre), frame, (pace, inertia, rate) = state.position, tuning.frame, descent
-    nudge = jnp.sum(moved.position.parameters - centre)
-    shift = jnp.sum(target.natural(moved.position.parameters) - target.natural(centre))
-    slope = (moved.gradient.field - state.gradient.field) / shift
-    metric = metric.adapted(tuning.measured)
-    sd = jnp.exp(frame.maps(target, centre, weight)[2])
-    push = pace * sd * metric.velocity(metric.force(slope))
-    chosen = (which[:, None] > 0) & jnp.isfinite(push).all()
-    change = jnp.where(
-        chosen, inertia * tuning.response_change + push[None], tuning.response_change
+    shifts = jax.vmap(partial(frame.shift, target))(nudged)
+    changes = [gradient - state.gradient.field for gradient in gradients]
+    slopes = [changes[i] / shifts[i, i] for i in range(centre.size)]
+    # The overlap of a slope with z, scale by scale, is twice the error of the stretch.
+    overlaps = jnp.stack(slopes) @ (z[:, None] * jnp.stack(shapes(target.ranks), axis=1))
+    stretch = frame.stretch + rate * jnp.nan_to_num(overlaps, posinf=0, neginf=0) / max(
+        2 * z.size, 1
     )
-    overlap = jnp.stack([jnp.sum(z * slope * shape) for shape in shapes(target.ranks)])
-    frame = frame._replace(
-        response=frame.response + jnp.where(chosen, change, 0),
-        stretch=frame.stretch + jnp.where(chosen, rate * overlap[None] / max(2 * z.size, 1), 0),
+    for n, (i, j) in zip(range(centre.size, len(nudged)), pairs(target), strict=False):
+        linear = sum(slopes[k] * shifts[n, k] for k in {i, j})
+        slopes.append((changes[n] - linear) / (shifts[n, i] * (shifts[n, j] - shifts[i, j])))
+    metric, sd = metric.adapted(tuning.measured), jnp.exp(frame.maps(target, centre, weight)[2])
+
+    def push(slope: Array) -> Array:
+        step = pace * sd * metric.velocity(metric.force(slope))
+        return jnp.where(jnp.isfinite(step).all(), step, 0)
+
+    change = (
+        (inertia * tuning.response_change)
+        .at[: len(slopes)]
+        .add(jax.lax.map(push, jnp.stack(slopes)))
     )
-    row = (state.gradient.parameters - moved.gradient.parameters) / nudge
-    return tuning._replace(frame=frame, response_change=change), row
+    frame = frame._replace(response=frame.response + change, stretch=stretch)
+    return tuning._replace(frame=frame, response_change=change)
 
 
 def _inverse_root(hessian: Float[np.ndarray, "n n"]) -> Float[np.ndarray, "n n"]:

@@ -1,0 +1,45 @@
+"""One step of Langevin dynamics by the BAOAB splitting (Leimkuhler & Matthews 2013).
+
+There is no Metropolis test. The positions of a Gaussian come out exact at any stable step size;
+those of another target have a bias of second order in the step.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike
+
+from urfield.stats.energy import difference
+from urfield.stats.hmc import LogDensity, State, advance, evaluate, kinetic
+from urfield.stats.metric import AbstractMetric
+
+
+def baoab_step(
+    noise: Any,
+    log_density: LogDensity,
+    metric: AbstractMetric,
+    state: State,
+    momentum: Any,
+    step_size: ArrayLike,
+    friction: Any,
+) -> tuple[State, Any, Array]:
+    """The new state and momentum, and the energy error, for the cost of one gradient.
+
+    `noise` is a unit Gaussian like the momentum. `friction` is a rate, or one for each branch.
+    """
+
+    def thermalised(rate: ArrayLike, old: Any, new: Any) -> Any:
+        kept = jnp.exp(-rate * step_size)
+        return jax.tree.map(lambda u, x: kept * u + jnp.sqrt(1 - kept**2) * x, old, new)
+
+    before = advance(momentum, step_size / 2, metric.force(state.gradient))
+    after = jax.tree.map(thermalised, friction, before, noise)
+    # Both half drifts at once.
+    position = advance(state.position, step_size / 2, metric.velocity(advance(before, 1, after)))
+    moved = evaluate(log_density, position)
+    final = advance(after, step_size / 2, metric.force(moved.gradient))
+    error = difference(kinetic(before), kinetic(momentum)) + difference(
+        kinetic(final), kinetic(after)
+    )
+    return moved, final, error - difference(moved.log_density, state.log_density)
