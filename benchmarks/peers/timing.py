@@ -29,6 +29,17 @@ def seconds_per_jax_gradient(loss, position):
     return seconds_per_call(lambda: loop(position).block_until_ready(), steps)
 
 
+def cpu_and_wall(call, repeats=3):
+    """The median seconds of each kind, after one call to warm up."""
+    call()
+    times = []
+    for _ in range(repeats):
+        cpu, wall = time.process_time(), time.perf_counter()
+        call()
+        times.append((time.process_time() - cpu, time.perf_counter() - wall))
+    return [statistics.median(column) for column in zip(*times, strict=True)]
+
+
 def report(time_all):
     """Time the size named on the command line, and print the result for `gradient.py`."""
     print("\nRESULT", json.dumps(time_all(int(sys.argv[1]))), flush=True)

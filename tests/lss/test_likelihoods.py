@@ -8,7 +8,15 @@ from scipy import stats
 
 from urfield.errors import InputError
 from urfield.fields import Grid
-from urfield.lss import Gaussian, LinearBias, NegativeBinomial, Poisson, PowerLawBias, Tracer
+from urfield.lss import (
+    BrokenPowerLawBias,
+    Gaussian,
+    LinearBias,
+    NegativeBinomial,
+    Poisson,
+    PowerLawBias,
+    Tracer,
+)
 from urfield.lss.bias import positive
 
 COUNTS = np.array([0.0, 1, 2, 3, 4, 5, 6, 17, 241])
@@ -95,8 +103,22 @@ def test_bias_keeps_the_mean_and_has_its_parameter_as_slope(bias, name):
     )
 
 
+def test_the_broken_power_law_empties_voids_and_is_a_power_law_in_clusters():
+    rho = np.array([0.1, 0.5, 1.0, 30.0, 60.0]).reshape(1, 1, 5)
+    density, values = (
+        jax.jit(BrokenPowerLawBias().density),
+        {"beta": 1.2, "rho_g": 0.5, "epsilon": 2.0},
+    )
+    expected = rho**1.2 * np.exp(-((rho / 0.5) ** -2.0))
+    np.testing.assert_allclose(density(rho, values), expected / expected.mean(), 0.01, 1e-9)
+    slopes = jax.jit(jax.grad(lambda matter, values: density(matter, values)[0, 0, 2]))
+    assert np.isfinite(slopes(rho / 60 - 0.01, {"beta": 5.0, "rho_g": 10.0, "epsilon": 3.0})).all()
+
+
 def holding(matter):
-    return SimpleNamespace(density=lambda _: matter)
+    return SimpleNamespace(
+        density=lambda _: matter, matter=SimpleNamespace(gaussian=True, sight=bool)
+    )
 
 
 def test_empty_matter_and_unobserved_galaxies_leave_the_gradient_finite():

@@ -37,9 +37,22 @@ def test_redshifts_are_modelled_as_redshifts_by_default(tracer, expected):
     assert load_config(config(**tracer)).tracers["g"].redshift_space is expected
 
 
-def test_a_box_has_no_observer():
-    with pytest.raises(urfield.InputError, match="needs an observer"):
-        load_config(config(redshift_space=True))
+@pytest.mark.parametrize(
+    ("tracer", "space"),
+    [
+        ({"redshift_space": True}, "z"),
+        ({"line_of_sight": "x"}, "x"),
+        ({"redshift_space": True, "selection": SELECTION}, True),
+        ({}, False),
+    ],
+)
+def test_a_box_is_seen_along_an_axis(tracer, space):
+    assert load_config(config(**tracer)).tracers["g"].space == space
+
+
+def test_a_survey_has_no_one_line_of_sight():
+    with pytest.raises(urfield.InputError, match="periodic box"):
+        load_config(config(line_of_sight="z", selection=SELECTION))
 
 
 def test_a_mock_in_redshift_space_has_kaisers_mean_boost_and_a_real_space_truth():

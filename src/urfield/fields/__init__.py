@@ -6,6 +6,7 @@ from urfield.fields.assignment import (
     deposit_modes,
     interpolate,
     point_modes,
+    read_channels,
 )
 from urfield.fields.fourier import resize, smooth, to_field, to_modes
 from urfield.fields.grid import Grid
@@ -23,6 +24,7 @@ __all__ = [
     "interpolate",
     "point_modes",
     "power_spectrum",
+    "read_channels",
     "resize",
     "smooth",
     "to_field",

@@ -11,7 +11,7 @@ from jaxtyping import Array, ArrayLike, Float
 from urfield.errors import InputError
 from urfield.fields import assignment_cpu, assignment_xla
 from urfield.fields.assignment_xla import Channels, Displacement, Weights
-from urfield.fields.fourier import Field, Modes, to_modes
+from urfield.fields.fourier import Field, Modes, to_field, to_modes
 from urfield.fields.grid import Grid, Shape, frequencies
 from urfield.fields.kernels import Polynomials, kernel_polynomials, window
 
@@ -34,18 +34,36 @@ def deposit_channels(
     displacement: Shift, grid: Grid, kernel: str, weights: Sequence[ArrayLike | None]
 ) -> list[Field]:
     """`deposit` for each of several weights, for little more than the cost of one."""
-    polynomials = kernel_polynomials(kernel)
-    if min(grid.shape) < 4:
-        raise InputError(f"Mass assignment needs four or more cells a side, not {grid.shape}.")
-    in_cells = jnp.stack(
-        [x / cell for x, cell in zip(displacement, grid.cell.tolist(), strict=True)]
-    )
+    polynomials, in_cells = kernel_polynomials(kernel), _in_cells(displacement, grid)
     masses = None
     if len(weights) > 1 or weights[0] is not None:
         ones = jnp.ones_like(in_cells[0])
         masses = jnp.stack([ones if w is None else jnp.asarray(w, ones.dtype) for w in weights])
     meshes = jnp.asarray(_deposit(in_cells, masses, grid.shape, polynomials))
     return [mesh * (3 * grid.size / in_cells.size) for mesh in meshes]
+
+
+def read_channels(
+    fields: Sequence[Field], displacement: Shift, grid: Grid, kernel: str
+) -> Float[Array, "channels px py pz"]:
+    """The kernel-weighted mean of each field around each particle: the transpose of a deposit."""
+    in_cells = _in_cells(displacement, grid)
+    stacked = jnp.stack(list(fields)).astype(in_cells.dtype)
+    return jnp.asarray(_read(in_cells, stacked, kernel_polynomials(kernel)))
+
+
+def spline_coefficients(field: Field) -> Field:
+    """What the `cubic` kernel must read to give back the field's own values at grid points."""
+    sampled = ((2 + np.cos(2 * np.pi * frequencies(n) / n)) / 3 for n in field.shape)
+    modes = to_modes(field)
+    x, y, z = (jnp.asarray(1 / factor, modes.dtype) for factor in np.ix_(*sampled))
+    return to_field(modes * x * y * z, Grid(field.shape, (1.0, 1.0, 1.0)))
+
+
+def _in_cells(displacement: Shift, grid: Grid) -> Displacement:
+    if min(grid.shape) < 4:
+        raise InputError(f"Mass assignment needs four or more cells a side, not {grid.shape}.")
+    return jnp.stack([x / cell for x, cell in zip(displacement, grid.cell.tolist(), strict=True)])
 
 
 def deposit_modes(
@@ -112,3 +130,25 @@ def _adjoint(
 
 
 _deposit.defvjp(_forward, _adjoint)
+
+
+@partial(jax.custom_vjp, nondiff_argnums=(2,))
+def _read(displacement: Displacement, fields: Channels, kernel: Polynomials) -> Channels:
+    return jax.lax.platform_dependent(
+        displacement,
+        fields,
+        cpu=partial(assignment_cpu.read, kernel=kernel),
+        default=partial(assignment_xla.read, kernel=kernel),
+    )
+
+
+def _read_adjoint(
+    kernel: Polynomials, given: tuple[Displacement, Channels], cotangent: Channels
+) -> tuple[Displacement, Channels]:
+    """Both are those of a deposit whose weights are the cotangent."""
+    displacement, fields = given
+    force, _ = _adjoint(fields.shape[1:], kernel, (displacement, cotangent), fields)
+    return force, _deposit(displacement, cotangent, fields.shape[1:], kernel)
+
+
+_read.defvjp(lambda x, fields, kernel: (_read(x, fields, kernel), (x, fields)), _read_adjoint)

@@ -12,6 +12,7 @@ from urfield.fields.assignment_numba import (
     adjoint_planes,
     deposit_planes,
     fold_planes,
+    read_planes,
     unfold_planes,
 )
 from urfield.fields.assignment_xla import Channels, Displacement, Weights
@@ -39,6 +40,29 @@ def _sites(lattice: Shape, shape: Shape, width: int, dtype: np.dtype) -> NDArray
 
 def _mesh(shape: Shape, ones: tuple) -> NDArray:
     return np.empty([*(n + MARGIN for n in shape), len(ones)], type(ones[0]))
+
+
+def _unfolded(fields: NDArray, ones: tuple) -> NDArray:
+    mesh = _mesh(fields.shape[1:], ones)
+    in_threads(partial(unfold_planes, mesh, fields, ones), len(mesh), fields.size // _LIGHT)
+    return mesh
+
+
+def read(displacement: Displacement, fields: Channels, kernel: Polynomials) -> Channels:
+    """See `urfield.fields.read_channels`."""
+    dtype, lattice = np.dtype(displacement.dtype), displacement.shape[1:]
+    ones, sites = (
+        (dtype.type(1),) * len(fields),
+        _sites(lattice, fields.shape[1:], len(kernel), dtype),
+    )
+    constants = sites, _by_power(kernel, dtype), ones
+
+    def fill(values: NDArray, displacement: NDArray, fields: NDArray) -> None:
+        work = partial(read_planes, values, _unfolded(fields, ones), displacement, *constants)
+        in_threads(work, lattice[0], math.prod(lattice))
+
+    result = jax.ShapeDtypeStruct((len(ones), *lattice), dtype)
+    return call_on_host(fill, (result,), displacement, fields)[0]
 
 
 def deposit(
@@ -73,8 +97,7 @@ def deposit_adjoint(
     constants = sites, _by_power(kernel, dtype), _by_power(slopes(kernel), dtype), ones
 
     def fill(force: NDArray, values: NDArray, fields: NDArray, *particles: NDArray) -> None:
-        mesh = _mesh(shape, ones)
-        in_threads(partial(unfold_planes, mesh, fields, ones), len(mesh), fields.size // _LIGHT)
+        mesh = _unfolded(fields, ones)
         work = partial(adjoint_planes, force, values, mesh, *particles, *constants)
         in_threads(work, lattice[0], math.prod(lattice))
 

@@ -157,6 +157,31 @@ def adjoint_planes(
                         values[channel, i, j, k] = read[channel]
 
 
+@_compiled
+def read_planes(
+    values: NDArray, mesh: NDArray, displacement: NDArray, sites: NDArray, kernel: Any, ones: Any,
+    start: int, stop: int,
+) -> None:  # fmt: skip
+    """The `values` of `adjoint_planes` alone, for a third of the work."""
+    n, real = displacement.shape[3], mesh.dtype.type
+    _, ny, nz, _ = mesh.shape
+    strides = (ny * nz * len(ones), nz * len(ones))
+    zeros = outer((real(0), real(0), real(0), real(0)), ones)
+    first, fraction = np.empty((3, n), np.int32), np.empty((3, n), mesh.dtype)
+    for i in range(start, stop):
+        for j in range(displacement.shape[2]):
+            _locate(displacement, sites, 0, i, j, mesh, first, fraction)
+            _locate(displacement, sites, 1, i, j, mesh, first, fraction)
+            _locate(displacement, sites, 2, i, j, mesh, first, fraction)
+            for k in range(n):
+                wx, wy = _shares(kernel, fraction[0, k]), _shares(kernel, fraction[1, k])
+                corner = ((first[0, k] * ny + first[1, k]) * nz + first[2, k]) * len(ones)
+                line = read_block(mesh, corner, strides, wx, wy, kernel, zeros)
+                read = sum_over_cells(line, outer(_shares(kernel, fraction[2, k]), ones))
+                for channel in range(len(ones)):
+                    values[channel, i, j, k] = read[channel]
+
+
 @_inlined
 def _rows(mesh: NDArray, fields: NDArray, channel: int, x: int, y: int) -> tuple[Any, Any]:
     """Where a row of the mesh starts, and the row of `fields` that it wraps round to.

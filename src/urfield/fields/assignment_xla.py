@@ -61,14 +61,19 @@ def deposit(
     return jnp.stack(meshes)
 
 
+def read(displacement: Displacement, fields: Channels, kernel: Polynomials) -> Channels:
+    """See `urfield.fields.read_channels`."""
+    stencil = _lattice_stencil(displacement, fields.shape[1:], kernel)
+    return jnp.stack([_read(field, stencil) for field in fields]).astype(displacement.dtype)
+
+
 def deposit_adjoint(
     displacement: Displacement, weights: Weights, cotangent: Channels, kernel: Polynomials
 ) -> tuple[Displacement, Weights]:
     """The cotangents of the displacement and the weights."""
 
     def overlap(displacement: Displacement, weights: Weights) -> Array:
-        stencil = _lattice_stencil(displacement, cotangent.shape[1:], kernel)
-        values = jnp.stack([_read(mesh, stencil) for mesh in cotangent])
+        values = read(displacement, cotangent, kernel)
         return jnp.sum(values if weights is None else values * weights)
 
     return jax.grad(overlap, argnums=(0, 1))(displacement, weights)

@@ -3,12 +3,13 @@
 import abc
 
 import equinox as eqx
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array
 
 from urfield.fields.fourier import Field
 from urfield.stats.parameters import Parameter, Values
-from urfield.stats.priors import Uniform
+from urfield.stats.priors import LogUniform, Uniform
 
 DENSITY_FLOOR = 0.02
 
@@ -40,6 +41,21 @@ class AbstractBias(eqx.Module):
         """The tracer's density, for likelihoods that need a rate."""
         return positive(self.density(matter, values))
 
+    def abundance(self, matter: Field, values: Values) -> Field:
+        """The tracer's density, before any division by its mean over the box."""
+        return self.density(matter, values)
+
+    def responses(self, matter: Field, values: Values) -> tuple[Array, Array]:
+        """The slopes of the log of the tracer's mean density, as the cells' densities change.
+
+        The first, the linear bias, is against the log of their mean. The second is against the
+        log of their contrast, at a fixed mean.
+        """
+        mean, slope = jax.linearize(lambda rho: jnp.mean(self.abundance(rho, values)), matter)
+        logarithm = jnp.log(positive(matter))
+        steepening = matter * (logarithm - jnp.mean(matter * logarithm))
+        return slope(matter) / mean, slope(steepening) / mean
+
 
 class LinearBias(AbstractBias):
     """`1 + b_delta delta`."""
@@ -57,9 +73,36 @@ class PowerLawBias(AbstractBias):
     def parameters(self) -> dict[str, Parameter]:
         return {"beta": Parameter(Uniform(0.01, 5), typical=1.0)}
 
+    def abundance(self, matter: Field, values: Values) -> Field:
+        return jnp.exp(values["beta"] * jnp.log(positive(matter)))
+
     def density(self, matter: Field, values: Values) -> Field:
-        power = jnp.exp(values["beta"] * jnp.log(positive(matter)))
-        return power / jnp.mean(power)
+        abundance = self.abundance(matter, values)
+        return abundance / jnp.mean(abundance)
 
     def positive_density(self, matter: Field, values: Values) -> Field:
         return self.density(matter, values)
+
+
+class BrokenPowerLawBias(AbstractBias):
+    """`rho^beta exp(-(rho / rho_g)^-epsilon)`, over its mean (Neyrinck et al. 2014).
+
+    Galaxies hardly form where the matter's density rho is below `rho_g`.
+    """
+
+    def parameters(self) -> dict[str, Parameter]:
+        return PowerLawBias().parameters() | {
+            "rho_g": Parameter(LogUniform(0.01, 10), typical=0.2, lowest=0.0, logarithmic=True),
+            "epsilon": Parameter(Uniform(0.1, 3), typical=1.0, lowest=0.0),
+        }
+
+    def abundance(self, matter: Field, values: Values) -> Field:
+        logarithm = jnp.log(positive(matter))
+        cut = jnp.exp(values["epsilon"] * (jnp.log(values["rho_g"]) - logarithm))
+        exponent = values["beta"] * logarithm - cut
+        # With a high threshold, every cell could otherwise underflow.
+        return jnp.exp(exponent - jax.lax.stop_gradient(exponent.max()))
+
+    def density(self, matter: Field, values: Values) -> Field:
+        abundance = self.abundance(matter, values)
+        return abundance / jnp.mean(abundance)

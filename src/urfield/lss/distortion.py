@@ -135,6 +135,15 @@ class Distortion:
     def second(self) -> Tensor:
         return Tensor.of(to_modes(self._second_source), self.grid, self.points)
 
+    def compression(self, order: int) -> Field:
+        """`1 - det(1 + M)` up to `order`: the volume that each piece of matter has given up."""
+        lost = -self.first.trace
+        if order > 1:
+            lost += self._second_source - self.first.mu(self.first)
+        if order > 2:
+            lost -= 2 / 3 * self.first.determinant + 8 / 9 * self.first.mu(self.second)
+        return lost
+
     def terms(self, order: int, kept: Shape) -> list[Term]:
         """The displacement's first `order` orders, as the modes of a grid of shape `kept`."""
         terms = [Term(resize(self.linear, kept))]

@@ -5,29 +5,35 @@ matter overdensity, `-k^2 delta`.
 """
 
 import abc
+from typing import Any
 
 import equinox as eqx
 import jax.numpy as jnp
-from jaxtyping import Array
+from jaxtyping import Array, ArrayLike
 
 from urfield.errors import InputError
 from urfield.fields.fourier import Field, squared_wavenumber, to_field, to_modes
 from urfield.fields.packing import ModePacking, Packed
 from urfield.lss.distortion import Distortion, Tensor
-from urfield.lss.model import Universe
+from urfield.lss.model import MatterModel, Universe
 from urfield.stats.parameters import Parameter, Values
 from urfield.stats.priors import Uniform
 
 _B_DELTA = Parameter(Uniform(0.01, 10), typical=1.0, order=1)
-_B_LAPLACIAN = Parameter(Uniform(-25, 25), typical=0.0, unit="(Mpc/h)^2", order=1)
+B_LAPLACIAN = Parameter(Uniform(-25, 25), typical=0.0, unit="(Mpc/h)^2", order=1)
 
 
 def _coefficients(order: int, *names: str, width: float = 25) -> dict[str, Parameter]:
     return dict.fromkeys(names, Parameter(Uniform(-width, width), typical=0.0, order=order))
 
 
-def packed_k_squared(packing: ModePacking, dtype: jnp.dtype) -> Packed:
-    return packing.pack(squared_wavenumber(packing.grid, dtype)) / packing.grid.size**0.5
+def packed_k_squared(packing: ModePacking, dtype: Any, axis: int | None = None) -> Packed:
+    """Each mode's k^2, or the part of it along an axis."""
+    grid = packing.grid
+    squares = squared_wavenumber(grid, dtype)
+    if axis is not None:
+        squares = jnp.broadcast_to(jnp.asarray(grid.wavevectors()[axis] ** 2, dtype), grid.shape)
+    return packing.pack(squares) / grid.size**0.5
 
 
 class AbstractExpansion(eqx.Module):
@@ -50,6 +56,18 @@ class AbstractExpansion(eqx.Module):
     def linear_bias(self, k_squared: Array, values: Values) -> Array:
         """The response to a gentle field. It only guides the sampler, and need not be exact."""
         return values.get("b_delta", 1.0) - values.get("b_laplacian", 0.0) * k_squared
+
+    def extra_bias(self, matter: MatterModel, values: Values) -> Array | float:
+        """The part of that response that depends on more than |k| and the coefficients."""
+        return 0.0
+
+    def derived(self, matter: MatterModel, values: Values) -> dict[str, Array]:
+        """The coefficients of any further operators. They must be linear in the parameters."""
+        return {}
+
+    def quadratic(self, values: Values) -> tuple[ArrayLike, ArrayLike]:
+        """The coefficients of `delta^2` and `K^2` that the expansion amounts to."""
+        return values.get("b_delta2", 0.0), values.get("b_K2", 0.0)
 
 
 def _linear_operators(universe: Universe, delta: Packed) -> dict[str, Packed]:
@@ -93,12 +111,15 @@ class Lagrangian(AbstractCompleteExpansion):
 
     order: int = eqx.field(static=True, default=2)
 
-    def _nonlinear(self) -> dict[str, Parameter]:
+    def nonlinear(self) -> dict[str, Parameter]:
         cubic = ("b_sigma3", "b_sigma_trM2", "b_trM3", "b_trM1M2") if self.order == 3 else ()
         return _coefficients(2, "b_sigma2", "b_trM2") | _coefficients(3, *cubic)
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"b_delta": _B_DELTA} | self._nonlinear() | {"b_laplacian": _B_LAPLACIAN}
+        return {"b_delta": _B_DELTA} | self.nonlinear() | {"b_laplacian": B_LAPLACIAN}
+
+    def quadratic(self, values: Values) -> tuple[ArrayLike, ArrayLike]:
+        return values["b_sigma2"] + values["b_trM2"] / 3, values["b_trM2"]
 
     def weights(self, distortion: Distortion) -> list[Field]:
         """The nonlinear operators in Lagrangian space, in the order of their coefficients."""
@@ -112,14 +133,14 @@ class Lagrangian(AbstractCompleteExpansion):
 
     def operators(self, universe: Universe) -> dict[str, Packed]:
         delta, *carried = universe.carry(self.weights, self.order)
-        nonlinear = dict(zip(self._nonlinear(), carried, strict=True))
+        nonlinear = dict(zip(self.nonlinear(), carried, strict=True))
         return _linear_operators(universe, delta) | nonlinear
 
     def overdensity(self, universe: Universe, values: Values) -> Packed:
         """The weights are summed first, so that the particles carry only one."""
 
         def summed(distortion: Distortion) -> list[Field]:
-            pairs = zip(self._nonlinear(), self.weights(distortion), strict=True)
+            pairs = zip(self.nonlinear(), self.weights(distortion), strict=True)
             first, *others = (values[name] * weight for name, weight in pairs)
             return [sum(others, first)]
 
@@ -138,13 +159,13 @@ class Eulerian(AbstractCompleteExpansion):
 
     order: int = eqx.field(static=True, default=2)
 
-    def _nonlinear(self) -> dict[str, Parameter]:
+    def nonlinear(self) -> dict[str, Parameter]:
         cubic = ("b_delta3", "b_deltaK2", "b_K3", "b_td") if self.order == 3 else ()
         quadratic = _coefficients(2, "b_delta2", width=10) | _coefficients(2, "b_K2")
         return quadratic | _coefficients(3, *cubic)
 
     def parameters(self) -> dict[str, Parameter]:
-        return {"b_delta": _B_DELTA} | self._nonlinear() | {"b_laplacian": _B_LAPLACIAN}
+        return {"b_delta": _B_DELTA} | self.nonlinear() | {"b_laplacian": B_LAPLACIAN}
 
     def operators(self, universe: Universe) -> dict[str, Packed]:
         packing, matter = universe.matter.packing, universe.overdensity
@@ -157,5 +178,5 @@ class Eulerian(AbstractCompleteExpansion):
             second = Tensor.of(to_modes(1.5 * squared - delta**2), grid, points)
             fields += [delta**3, delta * squared, tide.cubed(), 8 / 21 * tide.contract(second)]
         packed = (packing.pack(to_modes(field, grid.shape)) for field in fields)
-        nonlinear = dict(zip(self._nonlinear(), packed, strict=True))
+        nonlinear = dict(zip(self.nonlinear(), packed, strict=True))
         return _linear_operators(universe, matter) | nonlinear

@@ -1,11 +1,11 @@
-"""What a gravity model must provide, and linear theory."""
+"""What a gravity model must provide, and the two that move nothing: linear and log-normal."""
 
 import abc
 import itertools
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import equinox as eqx
-import jax
 import jax.numpy as jnp
 
 from urfield.cosmology import Growth
@@ -13,10 +13,20 @@ from urfield.errors import InputError
 from urfield.fields.fourier import Field, Modes, to_field, to_modes
 from urfield.fields.grid import Grid, Shape
 from urfield.lss.distortion import Distortion, potential
+from urfield.lss.sight import Sight, VectorField, dot, line_of_sight
 
-# Three separate arrays: XLA is slow to sum over the short axis of a stacked one.
-VectorField = Sequence[Field]
 LagrangianWeights = Callable[[Distortion], Sequence[Field]]
+LocalBias = Callable[[Field], Field]
+"""From the matter's density to a tracer's at the same places."""
+
+
+class Evolved(NamedTuple):
+    """The matter at the model's redshift."""
+
+    density: Field
+    in_redshift_space: Callable[[Sight, LocalBias | None], Field]
+    """The density of a tracer that is biased in real space and moves with the matter; with None,
+    the matter's own."""
 
 
 class AbstractGravity(eqx.Module):
@@ -32,20 +42,35 @@ class AbstractGravity(eqx.Module):
     ) -> tuple[Field, VectorField]:
         """The density and the peculiar velocity in km/s, on the finer grid `onto`."""
 
+    def evolve(self, linear: Modes, grid: Grid, growth: Growth) -> Evolved:
+        """The density, and the way to redshift space. All tracers share the one evolution."""
+
+        def refuse(sight: Sight, bias: LocalBias | None) -> Field:
+            raise InputError(
+                f"{type(self).__name__} has no `evolve`, which redshift space needs. Give it one, "
+                "or set `redshift_space: false` for each tracer."
+            )
+
+        return Evolved(self.density(linear, grid, growth), refuse)
+
     def redshift_space_density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
         """The density as an observer at position zero maps it from CMB-frame redshifts."""
-        raise InputError(
-            f"{type(self).__name__} has no `redshift_space_density`. Give it one, or set "
-            "`redshift_space: false` for each tracer."
-        )
+        return self.evolve(linear, grid, growth).in_redshift_space(Sight(), None)
 
     def carry(
-        self, linear: Modes, grid: Grid, growth: Growth, weights: LagrangianWeights, order: int
+        self,
+        linear: Modes,
+        grid: Grid,
+        growth: Growth,
+        weights: LagrangianWeights,
+        order: int,
+        sight: Sight | None = None,
     ) -> list[Modes]:
         """The modes of the matter overdensity, then of each weight that the matter carries along.
 
         These are for band-limited models, so no window blurs them. The weights are polynomials
-        of `order` in the linear field, and lose their mean before they move.
+        of `order` in the linear field, and lose their mean before they move. With a `sight`, they
+        move on into redshift space.
         """
         raise InputError(
             f"{type(self).__name__} has no `carry`, which a model with a cutoff needs. Give it "
@@ -68,19 +93,25 @@ def infall(source: Modes, grid: Grid, onto: Shape | None = None) -> VectorField:
     return [to_field(phi, grid, onto, derivative=(axis,)) for axis in range(3)]
 
 
-def dot(first: VectorField, second: VectorField) -> Field:
-    return first[0] * second[0] + first[1] * second[1] + first[2] * second[2]
+def kaiser(linear: Modes, grid: Grid, growth: Growth, sight: Sight) -> Field:
+    """What redshift space adds to any overdensity at first order (Kaiser 1987).
 
-
-def line_of_sight(lattice: Grid, displacement: VectorField) -> tuple[VectorField, Field]:
-    """The direction and distance of each displaced lattice point, seen from position zero.
-
-    Within half a cell of the observer the direction fades to zero, to keep the model smooth.
+    That is `-(d/dr + 2/r)` of the radial shift `v_r / (a H)`, or `f mu^2 delta` along an axis.
     """
-    sites = zip(lattice.coordinates(), displacement, strict=True)
-    position = [jnp.asarray(site, shift.dtype) + shift for site, shift in sites]
-    inverse = jax.lax.rsqrt(dot(position, position) + float(lattice.cell.min() / 2) ** 2)
-    return [x * inverse for x in position], 1 / inverse
+    phi = potential(linear * growth.f1, grid)
+    if sight.axis is not None:
+        return -to_field(phi, grid, derivative=(sight.axis, sight.axis))
+    direction, distance = line_of_sight(grid)
+    stretch = sum(
+        (1 if i == j else 2) * direction[i] * direction[j] * to_field(phi, grid, derivative=(i, j))
+        for i, j in itertools.combinations_with_replacement(range(3), 2)
+    )
+    spread = 2 * dot(direction, infall(linear * growth.f1, grid)) / distance
+    return -(stretch + spread) * sight.rate(distance)
+
+
+def _linear_velocity(linear: Modes, grid: Grid, growth: Growth, onto: Grid) -> VectorField:
+    return infall(linear * (growth.conformal_hubble * growth.f1), grid, onto.shape)
 
 
 class Linear(AbstractGravity):
@@ -89,26 +120,59 @@ class Linear(AbstractGravity):
     def density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
         return 1 + to_field(linear, grid)
 
-    def redshift_space_density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
-        """Kaiser (1987): less `(d/dr + 2/r)` of the radial shift `v_r / (a H)`."""
-        shift, phi = infall(linear * growth.f1, grid), potential(linear * growth.f1, grid)
-        sight, distance = line_of_sight(grid, [jnp.zeros_like(linear)] * 3)
-        stretch = sum(
-            (1 if i == j else 2) * sight[i] * sight[j] * to_field(phi, grid, derivative=(i, j))
-            for i, j in itertools.combinations_with_replacement(range(3), 2)
-        )
-        spread = 2 * dot(sight, shift) / distance
-        return self.density(linear, grid, growth) - stretch - spread
+    def evolve(self, linear: Modes, grid: Grid, growth: Growth) -> Evolved:
+        density = self.density(linear, grid, growth)
+
+        def seen(sight: Sight, bias: LocalBias | None) -> Field:
+            return (bias(density) if bias else density) + kaiser(linear, grid, growth, sight)
+
+        return Evolved(density, seen)
 
     def carry(
-        self, linear: Modes, grid: Grid, growth: Growth, weights: LagrangianWeights, order: int
+        self,
+        linear: Modes,
+        grid: Grid,
+        growth: Growth,
+        weights: LagrangianWeights,
+        order: int,
+        sight: Sight | None = None,
     ) -> list[Modes]:
         """Nothing moves."""
         distortion = Distortion(linear, grid, growth, grid.refined((order + 1) / 2).shape)
-        return [linear, *(to_modes(weight, grid.shape) for weight in weights(distortion))]
+        matter = linear + to_modes(kaiser(linear, grid, growth, sight)) if sight else linear
+        return [matter, *(to_modes(weight, grid.shape) for weight in weights(distortion))]
 
     def flow(
         self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
     ) -> tuple[Field, VectorField]:
-        velocity = infall(linear * (growth.conformal_hubble * growth.f1), grid, onto.shape)
-        return 1 + to_field(linear, grid, onto.shape), velocity
+        return 1 + to_field(linear, grid, onto.shape), _linear_velocity(linear, grid, growth, onto)
+
+
+class LogNormal(AbstractGravity):
+    """`exp(delta_lin)`, divided by its mean over the box (Coles & Jones 1991).
+
+    Velocities are those of linear theory. Redshift space multiplies a density by the exponential
+    of Kaiser's term, which keeps it positive.
+    """
+
+    def density(self, linear: Modes, grid: Grid, growth: Growth) -> Field:
+        return _unit_mean(jnp.exp(to_field(linear, grid)))
+
+    def evolve(self, linear: Modes, grid: Grid, growth: Growth) -> Evolved:
+        density = self.density(linear, grid, growth)
+
+        def seen(sight: Sight, bias: LocalBias | None) -> Field:
+            boost = jnp.exp(kaiser(linear, grid, growth, sight))
+            return _unit_mean((bias(density) if bias else density) * boost)
+
+        return Evolved(density, seen)
+
+    def flow(
+        self, linear: Modes, grid: Grid, growth: Growth, onto: Grid
+    ) -> tuple[Field, VectorField]:
+        density = _unit_mean(jnp.exp(to_field(linear, grid, onto.shape)))
+        return density, _linear_velocity(linear, grid, growth, onto)
+
+
+def _unit_mean(field: Field) -> Field:
+    return field / jnp.mean(field)

@@ -48,4 +48,8 @@ def noise_floor(fit: LinearFit, number_density: float | None) -> float:
     least white noise that the fit allows at three standard errors.
     """
     shot = 1 / number_density if number_density else fit.noise - 3 * fit.noise_error
+    return shot_noise_floor(shot)
+
+
+def shot_noise_floor(shot: float) -> float:
     return max(_SHARE_OF_SHOT_NOISE * shot, _QUIETEST)

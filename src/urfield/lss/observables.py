@@ -11,6 +11,7 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from urfield.fields.fourier import Field
 from urfield.fields.spectra import shell_edges
 from urfield.lss.eft import FieldTracer
+from urfield.lss.masked import MaskedTracer
 from urfield.lss.model import MatterModel, Universe
 from urfield.lss.posterior import Posterior, own_values
 from urfield.lss.tracer import Tracer
@@ -64,8 +65,9 @@ class Probes(eqx.Module):
         cells, random = [], np.random.default_rng(0)
         for tracer in posterior.tracers.values():
             observed, share = np.arange(posterior.matter.grid.size), None
-            if isinstance(tracer, Tracer):
-                observed, share = np.asarray(tracer.observed), np.asarray(tracer.volume, float)
+            if isinstance(tracer, Tracer | MaskedTracer):
+                observed = np.asarray(tracer.cells.observed)
+                share = np.asarray(tracer.cells.volume, float)
                 share = share / share.sum()
             cells += [random.choice(observed, _PROBES // 2, p=p) for p in (None, share)]
         self.cells = jnp.asarray(np.unique(cells), jnp.int32)

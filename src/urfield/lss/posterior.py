@@ -25,8 +25,8 @@ class Posterior(eqx.Module):
 
     The parameters are `alpha`, the amplitude of the linear field, and `tracer.name` for each
     tracer's own. `priors` gives any of them another prior, or a value to hold; it may also name
-    `Omega_m`, `h`, `n_s` and `sigma8`. With `white_noise` on the grid, the initial conditions are
-    held at that, and a position's field is empty.
+    `f_NL`, `Omega_m`, `h`, `n_s` and `sigma8`. With `white_noise` on the grid, the initial
+    conditions are held at that, and a position's field is empty.
     """
 
     matter: MatterModel
@@ -47,14 +47,20 @@ class Posterior(eqx.Module):
     ) -> None:
         priors = dict(priors or {})
         declared, integrated, self.tracers = matter.parameters(priors), {}, {}
+        shared = {"f_NL": priors["f_NL"]} if "f_NL" in priors else {}
         for name, tracer in tracers.items():
             with about(name):
-                self.tracers[name] = tracer = tracer.given(own_values(name, priors))
+                self.tracers[name] = tracer = tracer.given(own_values(name, priors) | shared)
             declared |= {f"{name}.{key}": value for key, value in tracer.parameters().items()}
             integrated |= {f"{name}.{key}": value for key, value in tracer.marginalised().items()}
         amplitudes = [n for n in ("alpha", "sigma8") if isinstance(priors.get(n), AbstractPrior)]
         if len(amplitudes) > 1:
             raise InputError("alpha and sigma8 both set the amplitude. Sample only one of them.")
+        bands = matter.bands.parameters() if matter.bands and matter.bands.cover_every_mode else {}
+        if amplitudes and bands and not any(isinstance(priors.get(n), int | float) for n in bands):
+            raise InputError(
+                f"{amplitudes[0]} and the band powers both set the amplitude. Hold it, or one band."
+            )
         chosen = {name: prior for name, prior in priors.items() if name not in integrated}
         self.matter, self.space = matter, ParameterSpace(declared, chosen, *amplitudes)
         self.marginalised = ParameterSpace(integrated, {})
@@ -119,8 +125,11 @@ class Posterior(eqx.Module):
         if self.white_noise is not None:
             return []
         values = self.space.values(parameters)
+        # The cosmology's shape is left to the learned response, which costs no spectra.
+        cheap = (name for name in self.matter.parameters({"f_NL"}) if name != "alpha")
+        matter = self.matter.at({name: values[name] for name in cheap if name in values})
         responses = (
-            tracer.linear_response(self.matter, self.matter.scale(values), own_values(name, values))
+            tracer.linear_response(matter, self.matter.scale(values), own_values(name, values))
             for name, tracer in self.tracers.items()
         )
         return [response for response in responses if response]

@@ -3,7 +3,8 @@
 import abc
 import copy
 from collections.abc import Mapping
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -14,9 +15,12 @@ from urfield.errors import InputError
 from urfield.fields.fourier import Field
 from urfield.fields.grid import Grid
 from urfield.fields.packing import Packed
-from urfield.lss.bias import AbstractBias
+from urfield.lss.bias import AbstractBias, positive
 from urfield.lss.likelihoods import AbstractLikelihood
 from urfield.lss.model import MatterModel, Universe
+from urfield.lss.primordial_bias import b_phi, primordial_names, primordial_parameters
+from urfield.lss.remapping import Remapping
+from urfield.lss.sight import RedshiftSpace
 from urfield.stats.parameters import Parameter, Values
 from urfield.stats.priors import AbstractPrior, LogUniform
 
@@ -43,7 +47,7 @@ class AbstractTracer(eqx.Module):
         """Mock data on the grid."""
 
     def given(self, priors: Priors) -> Self:
-        """The tracer, prepared for the priors that the user chose."""
+        """The tracer, prepared for the priors that the user chose: its own, and that of `f_NL`."""
         return self
 
     def marginalised(self) -> dict[str, Parameter]:
@@ -70,21 +74,66 @@ class AbstractTracer(eqx.Module):
         return tracer
 
 
+class Cells(NamedTuple):
+    """The observed cells of a grid, and what was counted in them."""
+
+    observed: Int[Array, " cells"]
+    """Flat indices, which the other two follow."""
+    counts: Float[Array, " cells"]
+    volume: Float[Array, " cells"]
+    """The cell's volume times its selection, in (Mpc/h)^3."""
+
+    @classmethod
+    def of(cls, grid: Grid, counts: ArrayLike, selection: ArrayLike) -> "Cells":
+        counts, selection = np.asarray(counts, float), np.asarray(selection, float)
+        for name, array in (("counts", counts), ("selection", selection)):
+            if array.shape != grid.shape:
+                raise InputError(f"The shape of the {name} is {array.shape}, not {grid.shape}.")
+        if not (np.isfinite(selection).all() and selection.min() >= 0 and selection.max() > 0):
+            raise InputError("The selection must be finite, never negative, and not all zero.")
+        observed = np.flatnonzero(selection)
+        counts, volume = counts.ravel()[observed], selection.ravel()[observed] * grid.cell_volume
+        if not np.isfinite(counts).all():
+            raise InputError("Some counts are not finite. Give those cells a selection of zero.")
+        return cls(jnp.asarray(observed, jnp.int32), jnp.asarray(counts), jnp.asarray(volume))
+
+    def mean_density(self) -> Parameter:
+        """The number density where the selection is one."""
+        typical = max(float(self.counts.sum()), 1.0) / float(self.volume.sum())
+        prior = LogUniform(1e-10, 1e4)
+        return Parameter(prior, typical, lowest=0.0, unit="(h/Mpc)^3", logarithmic=True)
+
+    def uniform(self, values: Values) -> Float[Array, " cells"]:
+        """The counts that an unclustered tracer would give."""
+        return values["mean_density"] * self.volume + _FEWEST_EXPECTED
+
+    def take(self, field: Field) -> Float[Array, " cells"]:
+        cells = field.ravel().at[self.observed]
+        return cells.get(mode="promise_in_bounds", unique_indices=True, indices_are_sorted=True)
+
+    def on_grid(self, values: Float[Array, " cells"], grid: Grid) -> Field:
+        """Zero where nothing is observed."""
+        field = jnp.zeros(grid.size, self.volume.dtype).at[self.observed].set(values)
+        return field.reshape(grid.shape)
+
+
 class Tracer(AbstractTracer):
     """A cell expects `mean_density * volume * selection * (tracer density)` galaxies.
 
     `counts` and `selection` have the grid's shape. Cells whose selection is zero are unobserved.
+    In `redshift_space`, the bias acts in real space and the tracer then moves with the matter,
+    which gives `b + f mu^2`. Without `real_space_bias` it acts on the matter in redshift space,
+    which is cheaper and gives `b (1 + f mu^2)`.
     """
 
     bias: AbstractBias
     likelihood: AbstractLikelihood
-    redshift_space: bool = eqx.field(static=True)
-    """Whether the galaxies were placed by their redshifts, seen from position zero."""
-    observed: Int[Array, " cells"]
-    """The flat indices of the observed cells, which the two arrays below follow."""
-    counts: Float[Array, " cells"]
-    volume: Float[Array, " cells"]
-    """The cell's volume times its selection, in (Mpc/h)^3."""
+    cells: Cells
+    redshift_space: RedshiftSpace = eqx.field(static=True)
+    real_space_bias: bool = eqx.field(static=True)
+    remapping: Remapping | None
+    primordial: tuple[str, ...] = eqx.field(static=True)
+    """The parameters of its scale-dependent bias."""
 
     def __init__(
         self,
@@ -93,50 +142,64 @@ class Tracer(AbstractTracer):
         selection: ArrayLike,
         bias: AbstractBias,
         likelihood: AbstractLikelihood,
-        redshift_space: bool = False,
+        redshift_space: RedshiftSpace = False,
+        remapping: Remapping | None = None,
+        real_space_bias: bool = True,
     ) -> None:
-        counts, selection = np.asarray(counts, float), np.asarray(selection, float)
-        for name, array in (("counts", counts), ("selection", selection)):
-            if array.shape != grid.shape:
-                raise InputError(f"The shape of the {name} is {array.shape}, not {grid.shape}.")
-        if not (np.isfinite(selection).all() and selection.min() >= 0 and selection.max() > 0):
-            raise InputError("The selection must be finite, never negative, and not all zero.")
-        observed = np.flatnonzero(selection)
-        counts = counts.ravel()[observed]
-        if not np.isfinite(counts).all():
-            raise InputError("Some counts are not finite. Give those cells a selection of zero.")
+        self.cells = Cells.of(grid, counts, selection)
+        counts = np.asarray(self.cells.counts)
         if likelihood.discrete and not np.array_equal(counts, np.abs(np.round(counts))):
             raise InputError(
                 "This likelihood needs counts that are whole numbers and not negative. "
                 "The gaussian likelihood takes any."
             )
         self.bias, self.likelihood, self.redshift_space = bias, likelihood, redshift_space
-        self.observed = jnp.asarray(observed, jnp.int32)
-        self.counts = jnp.asarray(counts)
-        self.volume = jnp.asarray(selection.ravel()[observed] * grid.cell_volume)
+        self.remapping, self.real_space_bias, self.primordial = remapping, real_space_bias, ()
+
+    def given(self, priors: Priors) -> "Tracer":
+        return self.changed(primordial=primordial_names(priors))
 
     def parameters(self) -> dict[str, Parameter]:
-        """`mean_density` is the number density where the selection is one."""
-        typical = max(float(self.counts.sum()), 1.0) / float(self.volume.sum())
-        prior = LogUniform(1e-10, 1e4)
-        density = Parameter(prior, typical, lowest=0.0, unit="(h/Mpc)^3", logarithmic=True)
-        return {"mean_density": density} | self.bias.parameters() | self.likelihood.parameters()
+        return (
+            {"mean_density": self.cells.mean_density()}
+            | self.bias.parameters()
+            | primordial_parameters(self.primordial)
+            | self.likelihood.parameters()
+        )
 
     def log_likelihood(self, universe: Universe, values: Values) -> Float[Array, " cells"]:
         """One term for each observed cell."""
-        matter = universe.density(self.redshift_space)
-        return self.likelihood.log_density(self.counts, *self._expected(matter, values), values)
+        expected = self._expected(universe, values)
+        return self.likelihood.log_density(self.cells.counts, *expected, values)
 
     def draw(self, key: PRNGKeyArray, universe: Universe, values: Values) -> Field:
         """Mock counts on the grid, zero where nothing is observed."""
-        matter = universe.density(self.redshift_space)
-        counts = self.likelihood.draw(key, *self._expected(matter, values), values)
-        mock = jnp.zeros(matter.size, matter.dtype).at[self.observed].set(counts)
-        return mock.reshape(matter.shape)
+        counts = self.likelihood.draw(key, *self._expected(universe, values), values)
+        return self.cells.on_grid(counts, universe.matter.grid)
 
-    def _expected(self, matter: Field, values: Values) -> tuple[Array, Array]:
-        bias = self.bias.positive_density if self.likelihood.discrete else self.bias.density
-        cells = bias(matter, values).ravel().at[self.observed]
-        density = cells.get(mode="promise_in_bounds", unique_indices=True, indices_are_sorted=True)
-        uniform = values["mean_density"] * self.volume + _FEWEST_EXPECTED
+    def density(self, universe: Universe, values: Values) -> Field:
+        """The tracer's density over its mean, where the catalogue places it."""
+        matter, discrete = universe.matter, self.likelihood.discrete
+        sight = matter.sight(self.redshift_space) if self.real_space_bias else None
+        remapping = self.remapping if self.remapping and self.remapping.acts_on(matter) else None
+        if sight:
+            local = partial(self.bias.density, values=values)
+            density = universe.evolved.in_redshift_space(sight, local)
+        else:
+            bias = self.bias.positive_density if discrete and not remapping else self.bias.density
+            density = bias(universe.density(self.redshift_space), values)
+        if not matter.gaussian:
+            # The contrast between cells follows phi, which already gives part of the response.
+            linear, contrast = self.bias.responses(universe.density(), values)
+            missing = b_phi(linear, values) - 2 * contrast
+            density *= jnp.exp(missing * matter.f_NL * universe.potential)
+        if remapping:
+            density = remapping(density, matter)
+        return positive(density) if discrete and (sight or remapping) else density
+
+    def _expected(self, universe: Universe, values: Values) -> tuple[Array, Array]:
+        density, uniform = (
+            self.cells.take(self.density(universe, values)),
+            self.cells.uniform(values),
+        )
         return uniform * density + _FEWEST_EXPECTED, uniform

@@ -36,7 +36,8 @@ def _chosen(choice: Any, named: Mapping[str, Callable[..., Model]], **options: A
 
 def build_gravity(config: Config) -> lss.AbstractGravity:
     model = config.model
-    return _chosen(model.gravity, models.GRAVITY, kernel=model.kernel, particles=model.particles)
+    options = {"kernel": model.kernel, "particles": model.particles} | model.particle_mesh
+    return _chosen(model.gravity, models.GRAVITY, **options)
 
 
 def build_matter(
@@ -44,8 +45,10 @@ def build_matter(
 ) -> lss.MatterModel:
     gravity = gravity or build_gravity(config)
     cosmology = config.cosmology.build()
-    redshift, power = config.model.redshift, dataset.power
-    return lss.MatterModel(dataset.grid, cosmology, gravity, redshift, power, config.cutoff)
+    redshift, power, bands = config.model.redshift, dataset.power, config.model.power_bands
+    return lss.MatterModel(
+        dataset.grid, cosmology, gravity, redshift, power, config.cutoff, config.light_cone, bands
+    )
 
 
 def build_posterior(
@@ -55,25 +58,24 @@ def build_posterior(
     # The dataset's order is that of the saved parameters, even if the configuration's has changed.
     for name, data in dataset.tracers.items():
         with about(f"tracers.{name}"):
-            tracers[name] = _tracer(config.tracers[name], data, matter)
+            tracers[name] = _tracer(config, config.tracers[name], data, matter)
     return lss.Posterior(matter, tracers, priors or config.priors(), dataset.white_noise)
 
 
 def _tracer(
-    tracer: TracerConfig, data: CellCounts | Overdensity, matter: lss.MatterModel
+    config: Config, tracer: TracerConfig, data: CellCounts | Overdensity, matter: lss.MatterModel
 ) -> lss.AbstractTracer:
-    if isinstance(data, Overdensity):
-        bias = _chosen(tracer.bias, models.EXPANSION)
-        likelihood = _chosen(tracer.likelihood, models.EFT)
-        return lss.FieldTracer(
-            matter, data.field, bias, likelihood, tracer.kmax, data.number_density
-        )
-    bias, likelihood = (
-        _chosen(tracer.bias, models.BIAS),
-        _chosen(tracer.likelihood, models.LIKELIHOOD),
-    )
-    redshift_space = bool(tracer.redshift_space)
-    return lss.Tracer(matter.grid, data.counts, data.selection, bias, likelihood, redshift_space)
+    space, error = tracer.space, tracer.redshift_error or 0.0
+    by_redshift = bool(tracer.selection) and tracer.alcock_paczynski is not False
+    remapping = lss.Remapping(matter, space, error, by_redshift)
+    if isinstance(data, CellCounts) and not tracer.band_limited:
+        local = _chosen(tracer.bias, models.BIAS), _chosen(tracer.likelihood, models.LIKELIHOOD)
+        first = config.model.real_space_bias is not False
+        return lss.Tracer(matter.grid, data.counts, data.selection, *local, space, remapping, first)
+    eft = _chosen(tracer.bias, models.EXPANSION), _chosen(tracer.likelihood, models.EFT)
+    if isinstance(data, CellCounts):
+        return lss.MaskedTracer(matter, data.counts, data.selection, *eft, space, remapping)
+    return lss.FieldTracer(matter, data.field, *eft, tracer.kmax, data.number_density, space)
 
 
 def build_sampler(config: Config, posterior: lss.Posterior) -> Method:

@@ -23,7 +23,7 @@ _POWER_LAYOUT = (
 
 def read_inputs(config: Config, *, need_data: bool = True) -> Dataset:
     """Without `need_data`, as for a mock, a tracer that has no data gets zero counts."""
-    dataset = (read_counts if config.cutoff is None else read_overdensities)(config, need_data)
+    dataset = (read_counts if config.in_cells else read_overdensities)(config, need_data)
     grid, white = dataset.grid, None
     if (source := config.model.initial_conditions) is not None:
         with about("model.initial_conditions"):

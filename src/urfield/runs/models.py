@@ -8,15 +8,18 @@ from urfield.stats.sampler import Method, Sampler
 
 GRAVITY: dict[str, Callable[..., lss.AbstractGravity]] = {
     "linear": lambda **_: lss.Linear(),
+    "lognormal": lambda **_: lss.LogNormal(),
     "1lpt": partial(lss.LPT, order=1),
     "2lpt": partial(lss.LPT, order=2),
     "3lpt": partial(lss.LPT, order=3),
+    "pm": lss.ParticleMesh,
 }
 
 # For counts in cells.
 BIAS: dict[str, Callable[[], lss.AbstractBias]] = {
     "linear": lss.LinearBias,
     "power_law": lss.PowerLawBias,
+    "broken_power_law": lss.BrokenPowerLawBias,
 }
 LIKELIHOOD: dict[str, Callable[[], lss.AbstractLikelihood]] = {
     "poisson": lss.Poisson,

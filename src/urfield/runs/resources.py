@@ -22,6 +22,11 @@ _LPT_NUMBERS = 83
 _PARTICLE_NUMBERS = 7
 # For each point at which the products of second- or third-order perturbation theory are formed.
 _LATTICE_NUMBERS = {2: 30, 3: 60}
+# What particle-mesh steps add, for each particle and for each point of the force's mesh.
+_STEPPING_NUMBERS = 30
+_MESH_NUMBERS = 15
+# The sampler learns two fields for each parameter, and warm-up holds a copy of both.
+_BAND_NUMBERS = 4
 
 UNSAVED_BYTES = 64 * 2**20
 """A chain saves once its kept fields take this much memory."""
@@ -51,10 +56,15 @@ def memory_bytes(config: Config, grid: Grid) -> int:
     if (order := bias_order(config)) or config.model.gravity == "3lpt":
         order = max(order or 0, 3 if config.model.gravity == "3lpt" else 2)
         gradient = _LATTICE_NUMBERS[order] * max(config.model.particles or 0, (order + 1) / 2) ** 3
-    if config.model.gravity == "linear":
+    if config.model.gravity == "pm":
+        particles = config.model.particles or ((max(order, 2) + 1) / 2 if order else 1)
+        mesh = _MESH_NUMBERS * (config.model.plain_force_mesh or 1) ** 3
+        gradient += (_STEPPING_NUMBERS + mesh) * particles**3
+    if config.model.gravity in ("linear", "lognormal"):
         gradient = _LINEAR_NUMBERS if (bias_order(config) or 1) == 1 else gradient
-    chains = config.sampler.chains
-    numbers = _SHARED_NUMBERS + chains * _CHAIN_NUMBERS + side_by_side(config) * gradient
+    chains, bands = config.sampler.chains, config.model.power_bands or 0
+    own = _CHAIN_NUMBERS + _BAND_NUMBERS * (bands if isinstance(bands, int) else len(bands))
+    numbers = _SHARED_NUMBERS + chains * own + side_by_side(config) * gradient
     per_cell = numbers * _number_bytes(config) + chains * _CHAIN_BYTES
     # A long run also holds the fields that await saving, and a copy of those being written.
     unsaved = min(UNSAVED_BYTES, 100 * grid.size * _number_bytes(config))

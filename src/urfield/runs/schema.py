@@ -28,6 +28,9 @@ from urfield.runs.sections import Arrays, Document, Name, Priors, Section, Sourc
 from urfield.runs.survey_schema import TracerData, split_tracers
 from urfield.stats.priors import AbstractPrior
 
+# In Mpc/h. Over this distance the growth factor changes by 5%.
+_DEEP_SURVEY = 300
+
 
 def _file_or_cube(value: Any, info: ValidationInfo) -> Path | Arrays:
     given = {"field": value} if hasattr(value, "ndim") else value
@@ -39,6 +42,15 @@ def _file_or_cube(value: Any, info: ValidationInfo) -> Path | Arrays:
 
 
 Cube = Annotated[Path | Arrays, PlainValidator(_file_or_cube)]
+
+
+def _bands(value: Any) -> int | list[float]:
+    edges = np.asarray(value)
+    if edges.dtype.kind == "i" and edges.ndim == 0:
+        return int(edges)
+    if edges.dtype.kind not in "if" or edges.ndim != 1 or not np.isfinite(edges).all():
+        raise ValueError("This must be the number of bands, or a list of their edges in h/Mpc.")
+    return edges.astype(float).tolist()
 
 
 class GridConfig(Section):
@@ -61,7 +73,23 @@ class ModelConfig(Section):
     # Nearest-grid-point assignment has no gradient, so it cannot be sampled.
     kernel: Annotated[str, one_of([name for name in KERNELS if name != "ngp"])] | None = None
     particles: float | None = Field(None, ge=1, le=4)
+    steps: int | None = Field(None, ge=1, le=1000)
+    plain_force_mesh: int | None = Field(None, ge=1, le=4)
+    light_cone: bool | None = None
+    real_space_bias: bool | None = None
+    power_bands: Annotated[int | list[float], PlainValidator(_bands)] | None = None
     initial_conditions: Cube | None = None
+
+    @property
+    def particle_mesh(self) -> dict[str, int]:
+        """The options given for `gravity: pm`."""
+        return {key: value for key, value in self if key in ("steps", "plain_force_mesh") and value}
+
+    @model_validator(mode="after")
+    def _steps_need_a_mesh(self) -> Self:
+        if self.gravity != "pm" and (stray := list(self.particle_mesh)):
+            raise ValueError(f"`{stray[0]}` is for `gravity: pm`. Choose that, or remove it.")
+        return self
 
 
 _Bias = lss.AbstractBias | lss.AbstractExpansion
@@ -80,8 +108,13 @@ class TracerConfig(TracerData):
 
     @property
     def band_limited(self) -> bool:
-        """Whether its data are modes of an overdensity, and not counts in cells."""
+        """Whether its likelihood is the EFT's."""
         return _is_eft(self.likelihood)
+
+    @property
+    def in_cells(self) -> bool:
+        """Whether its data are counts in cells, and not modes of an overdensity."""
+        return not self.band_limited or self.selection is not None or self.counts is not None
 
     @property
     def has_data(self) -> bool:
@@ -89,21 +122,22 @@ class TracerConfig(TracerData):
 
     @model_validator(mode="after")
     def _of_one_kind(self) -> Self:
-        names, other, stray = (
-            models.BIAS,
-            lss.AbstractExpansion,
-            ("field", "kmax", "number_density"),
-        )
+        names, other = models.BIAS, lss.AbstractExpansion
         if self.band_limited:
-            names, other, stray = models.EXPANSION, lss.AbstractBias, ("counts", "selection")
+            names, other = models.EXPANSION, lss.AbstractBias
         likelihood = self.likelihood if isinstance(self.likelihood, str) else "given"
         named = isinstance(self.bias, str) and self.bias in models.BIAS | models.EXPANSION
         if isinstance(self.bias, other) or (named and self.bias not in names):
             raise ValueError(f"The likelihood {likelihood} takes as its bias: {', '.join(names)}.")
+        stray = ("field", "kmax", "number_density") if self.in_cells else ("redshift_error",)
         if given := [key for key in stray if getattr(self, key) is not None]:
-            remedy = "a likelihood of counts" if self.band_limited else "the likelihood eft"
+            kind, remedy = "", "use the likelihood eft"
+            if self.band_limited and self.in_cells:
+                kind, remedy = " with a mask", "give neither `selection` nor `counts`"
+            elif self.band_limited:
+                kind, remedy = " without a mask", "give the data as `counts`"
             raise ValueError(
-                f"The likelihood {likelihood} takes no `{given[0]}`. Remove it, or use {remedy}."
+                f"The likelihood {likelihood}{kind} takes no `{given[0]}`. Remove it, or {remedy}."
             )
         if self.field is not None and self.catalog is not None:
             raise ValueError("Give the data as `catalog` or as `field`, not both.")
@@ -195,6 +229,20 @@ class Config(Document):
                 f"tracers.{counts[0]} is counted in cells, which needs `grid.cell`, no `cutoff` "
                 "and no tracer with the likelihood eft. Change those, or give it that likelihood."
             )
+        masked = [name for name, tracer in self.tracers.items() if tracer.in_cells]
+        if masked and (cutoff := self.grid.cutoff):
+            raise ValueError(
+                f"tracers.{masked[0]} has a mask, and then the EFT keeps every mode of its grid. "
+                f"In place of `grid.cutoff`, give `grid.cell`: about {math.pi / cutoff:.3g} Mpc/h."
+            )
+        if 0 < len(masked) < len(self.tracers):
+            raise ValueError(
+                f"tracers.{masked[0]} has a `selection` or `counts`, so every tracer needs one."
+            )
+        if self.model.gravity == "lognormal" and not counts:
+            raise ValueError("model.gravity: The EFT takes linear, 1lpt, 2lpt, 3lpt or pm.")
+        if self.model.light_cone and not self.depth:
+            raise ValueError("model.light_cone: It needs an observer, and so a `selection`.")
         # Any other lattice would print a checkerboard on the density in cells.
         if counts and (self.model.particles or 1) % 1:
             raise ValueError("model.particles: Counts in cells need a whole number.")
@@ -209,6 +257,22 @@ class Config(Document):
         """That of a band-limited model, which is infinite on a grid given by its `cell`."""
         band_limited = any(tracer.band_limited for tracer in self.tracers.values())
         return (self.grid.cutoff or math.inf) if band_limited else None
+
+    @property
+    def in_cells(self) -> bool:
+        return any(tracer.in_cells for tracer in self.tracers.values())
+
+    @property
+    def depth(self) -> float:
+        """The farthest distance of any selection, in Mpc/h; zero in a periodic box."""
+        selections = (tracer.selection for tracer in self.tracers.values())
+        return max(selection.distance[1] if selection else 0.0 for selection in selections)
+
+    @property
+    def light_cone(self) -> bool:
+        """By default, for a deep survey that was given no one redshift."""
+        usual = self.depth > _DEEP_SURVEY and self.model.redshift == 0
+        return usual if self.model.light_cone is None else self.model.light_cone
 
     def priors(self) -> dict[str, AbstractPrior | float]:
         """Every prior and fixed value that the user chose, under the parameter's full name."""

@@ -3,8 +3,10 @@
 import numpy as np
 
 from urfield import survey
+from urfield.cosmology import redshift_at_distance
 from urfield.errors import InputError, about
 from urfield.fields import Grid
+from urfield.lss.remapping import distance_error
 from urfield.runs.dataset import Dataset
 from urfield.runs.resources import require_memory
 from urfield.runs.schema import Config
@@ -50,6 +52,15 @@ def _selection(config: SelectionConfig) -> survey.Selection:
     return survey.Selection(config.distance, tuple(map(survey.SkyRegion, config.exclude)))
 
 
+def _redshift_margin(config: Config) -> float:
+    """Room for galaxies that redshift errors bring in from outside the selection, in Mpc/h."""
+    if not (error := max(tracer.redshift_error or 0.0 for tracer in config.tracers.values())):
+        return 0.0
+    cosmology = config.cosmology.build()
+    z = redshift_at_distance(cosmology, np.linspace(0, config.depth, 8))
+    return 2 * float(distance_error(cosmology, error, z).max())
+
+
 def _grid(config: Config, surveys: list[survey.Selection]) -> tuple[Grid, list[str]]:
     if not surveys and config.grid.box is None:
         raise InputError(
@@ -57,7 +68,8 @@ def _grid(config: Config, surveys: list[survey.Selection]) -> tuple[Grid, list[s
             "a periodic box needs `grid.box`."
         )
     corners = np.array([selection.bounds() for selection in surveys])
-    bounds = (corners[:, 0].min(axis=0), corners[:, 1].max(axis=0)) if surveys else None
+    margin = _redshift_margin(config) if surveys else 0.0
+    bounds = (corners.min((0, 1)) - margin, corners.max((0, 1)) + margin) if surveys else None
     grid, notes = survey.survey_grid(bounds, config.grid.cell, config.grid.box)
     if min(grid.shape) < 4:
         raise InputError(

@@ -21,6 +21,7 @@ from pydantic import (
     model_validator,
 )
 
+from urfield.lss.sight import RedshiftSpace
 from urfield.runs.sections import Pair, Section, Source
 from urfield.survey.frames import Frame
 
@@ -197,13 +198,26 @@ class SelectionConfig(Section):
         return self
 
 
+def _by_redshift(catalog: CatalogConfig | None) -> bool:
+    roles = set(catalog.columns) if catalog else set()
+    return bool(roles & {"z", "cz"}) and "x" not in roles
+
+
 class TracerData(Section):
     catalog: CatalogConfig | None = None
     counts: Source | None = None
     selection: SelectionConfig | None = None
     luminosity_bins: None = None
     """`split_tracers` has replaced a tracer that had any."""
+    line_of_sight: Literal["x", "y", "z"] | None = None
     redshift_space: bool | None = Field(default=None, validate_default=True)
+    redshift_error: float | None = Field(None, ge=0, le=0.5)
+    alcock_paczynski: bool | None = Field(default=None, validate_default=True)
+
+    @property
+    def space(self) -> RedshiftSpace:
+        """False for real space; True from an observer; in a box, the axis."""
+        return bool(self.redshift_space) and (bool(self.selection) or self.line_of_sight or "z")
 
     @field_validator("selection", mode="before")
     @classmethod
@@ -230,16 +244,24 @@ class TracerData(Section):
     @field_validator("redshift_space")
     @classmethod
     def _if_placed_by_redshift(cls, given: bool | None, info: ValidationInfo) -> bool:
-        roles = set(catalog.columns) if (catalog := info.data.get("catalog")) else set()
-        return bool(roles & {"z", "cz"} and "x" not in roles) if given is None else given
+        usual = _by_redshift(info.data.get("catalog")) or bool(info.data.get("line_of_sight"))
+        return usual if given is None else given
+
+    @field_validator("alcock_paczynski")
+    @classmethod
+    def _unless_placed_by_distance(cls, given: bool | None, info: ValidationInfo) -> bool | None:
+        catalog = info.data.get("catalog")
+        by_distance = info.data.get("selection") and catalog and not _by_redshift(catalog)
+        return False if given is None and by_distance else given
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.redshift_space and self.selection is None:
-            raise ValueError(
-                "Redshift space needs an observer. Give the survey's `selection`, with at least "
-                "its `distance`; a periodic box is in real space."
-            )
+        if self.line_of_sight and (self.selection or not self.redshift_space):
+            raise ValueError("`line_of_sight` is for a periodic box in redshift space. Remove it.")
+        if self.alcock_paczynski and not self.selection:
+            raise ValueError("`alcock_paczynski` needs a survey's `selection`. Remove it.")
+        if self.redshift_error and not (self.selection or self.redshift_space):
+            raise ValueError("In a periodic box, `redshift_error` needs `redshift_space: true`.")
         if self.catalog is not None and self.counts is not None:
             raise ValueError("Give the data as `catalog` or as `counts`, not both.")
         return self
