@@ -113,17 +113,18 @@ def test_b_phi_is_the_whole_response_of_a_nonlinear_bias(kind):
     else:
         tracer = lss.FieldTracer(matter, ones, lss.PowerSeries(2))
         held |= {"g.b_delta": 2.0, "g.b_delta2": 1.0, "g.P_eps": 1e-6, "g.b_phi_delta": 0.0}
-    posterior, white = lss.Posterior(matter, {"g": tracer}, held), noise(matter)
+    posterior = lss.Posterior(matter, {"g": tracer}, held)
+    whites = [noise(matter, seed) for seed in range(8)]
     wave = matter.packing.from_field(np.cos(2 * np.pi * grid.coordinates()[0] / 640) * ones)
-    long = 3e-4 * wave * matter.poisson() / matter.amplitude
+    long = 5e-5 * wave * matter.poisson() / matter.amplitude
     change = sum(
-        sign * side * mock(posterior, white + side * long, posterior.space.fixed | {"f_NL": f}) / 4
+        sign * side * mock(posterior, white + side * long, posterior.space.fixed | {"f_NL": f}) / 32
+        for white in whites
         for sign, f in ((1, jnp.asarray(30.0)), (-1, jnp.asarray(-30.0)))
         for side in (1, -1)
     )
-    found = matter.packing.from_field(change) @ wave / (wave @ wave) / (30 * 3e-4)
-    uncorrected = 4 * np.var(eqx.filter_jit(lss.MatterModel.density)(matter, white))
-    print(found, uncorrected)
+    found = matter.packing.from_field(change) @ wave / (wave @ wave) / (30 * 5e-5)
+    uncorrected = 4 * np.var(eqx.filter_jit(lss.MatterModel.density)(matter, whites[0]))
     assert abs(found) < 0.15 * uncorrected
 
 

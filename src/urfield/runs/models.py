@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 
 from urfield import lss
+from urfield.stats.blocks import BlockSampler
+from urfield.stats.langevin import Langevin
 from urfield.stats.sampler import Method, Sampler
 
 GRAVITY: dict[str, Callable[..., lss.AbstractGravity]] = {
@@ -43,4 +45,6 @@ EFT: dict[str, Callable[[], lss.EFT]] = {
 
 METHOD: dict[str, Callable[[Sampler], Method]] = {
     "hmc": lambda sampler: sampler,
+    "langevin": Langevin,
+    "slice": BlockSampler,
 }
