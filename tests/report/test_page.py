@@ -7,9 +7,11 @@ import shutil
 import matplotlib
 import numpy as np
 import pytest
+from astropy.coordinates import SkyCoord
 
 import urfield
 from urfield.fields.spectra import power_spectrum
+from urfield.runs.predictive import predictive_checks
 from urfield.runs.results import Run
 
 # Several are also broken mathtext, a label that a legend would drop, or a path.
@@ -93,14 +95,14 @@ def test_the_page_refers_to_nothing_outside_itself(run, page):
 def test_names_stay_text(page):
     for name in NAMES:
         assert name not in page
-        for part in ("parameters", "slices", "chains", "set-up"):
+        for part in ("parameters", "slices", "checks", "chains", "set-up"):
             assert name in words(section(page, part))
 
 
 def test_a_mock_shows_every_field_beside_the_truth(page):
     fields = ["Truth", "One sample", "Posterior mean", "Standard deviation"]
     panels = ["Counts", "Counts over selection", "Selection"] * len(NAMES) + fields * 2
-    assert re.findall("<figcaption>(.*?)<", section(page, "slices")) == panels * 3
+    assert re.findall("<figcaption>(.*?)<", section(page, "slices")) == panels * 6
     assert section(page, "spectra").count("<img") == 2
     assert section(page, "chains").count('alt="Autocorrelation of') == 2 * len(NAMES) + 1
 
@@ -118,7 +120,7 @@ def test_a_peak_is_drawn_at_its_coordinates_across_every_axis(run, pixels):
     peak[cell] = 1
     marked = at_iteration(run, 0)
     marked.dataset = dataclasses.replace(run.dataset, truth={"initial": peak})
-    stacks = section(report(marked), "slices").split('<div class="stack"')[1:]
+    stacks = section(report(marked), "slices").split('<div class="stack"')[1:4]
     for normal, stack in zip("xyz", stacks, strict=True):
         panel = stack.split('<figure class="panel">')[-1]
         images = np.array([pixels(src) for src in re.findall('<img src="(.*?)"', panel)])
@@ -134,6 +136,39 @@ def test_a_peak_is_drawn_at_its_coordinates_across_every_axis(run, pixels):
             ticks = re.findall(':([^:]*?)%">(.*?)<', axis.replace("\N{MINUS SIGN}", "-"))
             reading = np.polyval(np.polyfit(*np.array(ticks, float).T, 1), 100 * share)
             assert reading == pytest.approx(where[name], abs=0.1)
+
+
+def test_the_predictive_checks_pass_a_mock_and_catch_galaxies_lost_in_the_north(run):
+    def departures(run):
+        """Of the first tracer's bins, in standard deviations of the replicas."""
+        checks = predictive_checks(run)[NAMES[0]]
+        assert {check.observed.sum() for check in checks.values()} == {cells.counts.sum()}
+        return {
+            against: (check.centres, (check.observed - drawn.mean(0)) / (drawn.mean(0) + 1) ** 0.5)
+            for against, check in checks.items()
+            for drawn in [check.replicated]
+        }
+
+    cells = run.dataset.tracers[NAMES[0]]
+    assert all(abs(off).max() < 3.5 for _, off in departures(run).values())
+    north = SkyCoord(l=0, b=90, unit="deg", frame="galactic").icrs.cartesian.xyz.value
+    height = sum(x * part for x, part in zip(run.grid.coordinates(), north, strict=True))
+    cells = dataclasses.replace(cells, counts=np.where(height > 0, 0, cells.counts))
+    spoilt = Run(run.path)
+    spoilt.dataset = dataclasses.replace(
+        run.dataset, tracers=run.dataset.tracers | {NAMES[0]: cells}
+    )
+    latitude, off = departures(spoilt)["latitude"]
+    assert off[(latitude > 10) & (latitude < 50)].max() < -5
+    assert abs(off[latitude < -10]).max() < 3.5
+
+
+def test_the_products_of_a_survey_are_about_the_observer(run):
+    found = urfield.products(run, max_draws=2)
+    assert found.attrs["centre"].tolist() == [0, 0, 0]
+    assert found.radius.values.tolist() == [20, 40, 60]
+    flow = SkyCoord(*found.bulk_flow.values.T, representation_type="cartesian").galactic
+    np.testing.assert_allclose([found.bulk_flow_l, found.bulk_flow_b], [flow.l.deg, flow.b.deg])
 
 
 def test_warm_up_shows_the_data_and_the_log_density_but_no_posterior(run):

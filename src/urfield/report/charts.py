@@ -6,15 +6,18 @@ No text of the user's is given to Matplotlib, which would parse it. The page set
 import base64
 import io
 
+import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from PIL import Image
 
 BLUE, ORANGE, GREY, INK = "#1f66ad", "#d9631e", "#8a929c", "#1c2430"
 
 
 def new_chart(xlabel: str, *ylabels: str, height: float = 2.3) -> tuple[Figure, list[Axes]]:
     """A panel for each y label, above one shared x axis. The first panel is the tallest."""
-    figure = Figure(figsize=(4.8, height), layout="constrained")
+    figure = Figure(figsize=(4.8, height), layout="constrained", dpi=200)
     heights = [3] + [2] * (len(ylabels) - 1)
     column = figure.subplots(len(ylabels), sharex=True, squeeze=False, height_ratios=heights)
     panels: list[Axes] = list(column[:, 0])
@@ -34,6 +37,9 @@ def embed_png(png: bytes) -> str:
 
 def embed_chart(figure: Figure) -> str:
     # Pixels, since a vector drawing of a trace would grow with the length of the run.
-    stream = io.BytesIO()
-    figure.savefig(stream, format="png", dpi=200, metadata={"Software": None})
+    canvas, stream = FigureCanvasAgg(figure), io.BytesIO()
+    canvas.draw()
+    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    # A palette takes a third of the room.
+    picture.quantize(255, Image.Quantize.FASTOCTREE).save(stream, "png")
     return embed_png(stream.getvalue())

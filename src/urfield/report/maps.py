@@ -39,14 +39,14 @@ def density_panels(
         cuts = {title: [1 + cut for cut in slices] for title, slices in cuts.items()}
     pooled = [cut for slices in cuts.values() for cut in slices]
     if name == "final":
-        scale = _density_scale(pooled)
+        scale = density_scale(pooled)
     else:
         reach = _top([np.abs(cut) for cut in pooled])
         scale = Scale("linear overdensity δ", "RdBu_r", -reach, reach)
     panels = [Panel(title, slices, scale) for title, slices in cuts.items()]
     if posterior is not None and np.isfinite(posterior.sd).any():
         sd = _cut(posterior.sd, stacks)
-        panels.append(Panel("Standard deviation", sd, Scale("sd of δ", "viridis", 0, _top(sd))))
+        panels.append(Panel("Standard deviation", sd, spread_scale(sd)))
     return panels
 
 
@@ -62,17 +62,17 @@ def data_panels(
         cuts = _cut(cells.field, stacks)
         reach = _top([np.abs(cut) for cut in cuts])
         return [Panel("Overdensity", cuts, Scale("tracer's δ", "RdBu_r", -reach, reach))]
-    selection = [np.where(cut > 0, cut, np.nan) for cut in _cut(cells.selection, stacks)]
+    selection = [np.where(cut > 0, cut, np.nan) for cut in _cut(cells.selection, stacks, True)]
     counts = [
         np.where(np.isnan(seen), np.nan, cut)
-        for cut, seen in zip(_cut(cells.counts, stacks), selection, strict=True)
+        for cut, seen in zip(_cut(cells.counts, stacks, True), selection, strict=True)
     ]
     mean = cells.counts.sum(where=cells.selection > 0, dtype=float) / cells.selection.sum()
     ratio = [n / (seen * (mean or 1)) for n, seen in zip(counts, selection, strict=True)]
     most = np.ceil(_top(counts))
     panels = [
         Panel("Counts", counts, Scale("galaxies in the cell", "inferno", 0, most, whole=True)),
-        Panel("Counts over selection", ratio, density or _density_scale(ratio)),
+        Panel("Counts over selection", ratio, density or density_scale(ratio)),
     ]
     if np.ptp(cells.selection) > 0:
         scale = Scale("mean over the cell", "cividis", 0, _top(selection))
@@ -80,8 +80,8 @@ def data_panels(
     return panels
 
 
-def _cut(field: NDArray, stacks: Sequence[Stack]) -> Cuts:
-    return [stack.cut(field) for stack in stacks]
+def _cut(field: NDArray, stacks: Sequence[Stack], whole_cells: bool = False) -> Cuts:
+    return [stack.cut(field, whole_cells=whole_cells) for stack in stacks]
 
 
 def _quantile(cuts: Cuts, share: float) -> float:
@@ -95,6 +95,10 @@ def _top(cuts: Cuts) -> float:
     return _quantile(cuts, 0.997)
 
 
-def _density_scale(cuts: Cuts) -> Scale:
+def spread_scale(cuts: Cuts) -> Scale:
+    return Scale("sd of δ", "viridis", 0, _top(cuts))
+
+
+def density_scale(cuts: Cuts) -> Scale:
     low, high = np.clip(_quantile(cuts, 0.005), 0.05, 0.99), max(_top(cuts), 1.01)
     return Scale("density over its mean, 1 + δ", "magma", float(low), high, log=True)

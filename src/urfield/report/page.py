@@ -5,18 +5,26 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
 from urfield.errors import InputError
-from urfield.fields.spectra import cross_correlation, power_spectrum
+from urfield.fields.spectra import cross_correlation, power_spectrum, shell_edges
 from urfield.report.charts import embed_chart
+from urfield.report.corner import corner_chart, shown_parameters
 from urfield.report.maps import data_panels, density_panels
+from urfield.report.noise import noise_panels
+from urfield.report.predictive import FEWEST_REPLICAS, check_chart
 from urfield.report.settings import config_text, settings
+from urfield.report.shells import sky_shells
 from urfield.report.slices import choose_stacks
 from urfield.report.spectra import correlation_chart, power_chart
+from urfield.report.supergalactic import supergalactic_planes
 from urfield.report.traces import CHAIN_COLOURS, autocorrelation_chart, probe_charts, trace_chart
 from urfield.runs.files import write_text
+from urfield.runs.predictive import predictive_checks
 from urfield.runs.results import Run, RunSource, open_run
 from urfield.stats.diagnostics import FEWEST_DRAWS
+from urfield.survey import CellCounts
 
 
 def write_report(run: RunSource) -> Path:
@@ -40,7 +48,10 @@ def write_report(run: RunSource) -> Path:
         summary=run.summary(),
         settings=settings(run),
         config=config_text(run),
+        noises=noise_panels(run),
+        **_corner(run),
         **_fields(run),
+        **_checks(run),
         **_chains(run),
     )
     path = run.path / "report.html"
@@ -56,17 +67,23 @@ def write_report(run: RunSource) -> Path:
 
 def _fields(run: Run) -> dict[str, Any]:
     """The slices and the spectra. Only one field's grids are held at a time."""
-    truth, stacks = run.dataset.truth, choose_stacks(run.dataset)
-    densities, correlations, power = {}, {}, None
+    truth = run.dataset.truth
+    stacks = [*choose_stacks(run.dataset), *supergalactic_planes(run.dataset)]
+    densities, correlations, power, sky = {}, {}, None, None
+    # A band-limited field holds only rounding errors beyond its cutoff.
+    edges = np.unique(np.minimum(shell_edges(run.grid), run.config.cutoff or np.inf))
     for name in ("final", "initial"):
         posterior = run.field(name) if run.draws else None
         densities[name] = density_panels(name, posterior, truth.get(name), stacks)
         if posterior is not None and name in truth:
-            correlations[name] = cross_correlation(posterior.mean, truth[name], run.grid)
+            correlations[name] = cross_correlation(posterior.mean, truth[name], run.grid, edges)
+        if posterior is not None and name == "final" and run.dataset.sky:
+            sky = sky_shells(run.dataset, posterior)
         del posterior
     if run.draws:
-        actual = power_spectrum(truth["initial"], run.grid).power if "initial" in truth else None
-        power = power_chart(run.power, actual)
+        actual = truth.get("initial")
+        measured = None if actual is None else power_spectrum(actual, run.grid, edges=edges).power
+        power = power_chart(run.power, measured)
     scale = densities["final"][0].scale if densities["final"] else None
     rows = [
         (f"Data: {name}", data_panels(cells, stacks, scale))
@@ -76,9 +93,44 @@ def _fields(run: Run) -> dict[str, Any]:
     return {
         "stacks": stacks,
         "rows": rows,
+        "sky": sky,
         "power": power,
         "correlation": correlation_chart(correlations) if correlations else None,
     }
+
+
+def _corner(run: Run) -> dict[str, Any]:
+    """The corner plot. Tracers are numbered in it, since their names are the user's text."""
+    parameters, truth = run.parameters, run.config.truth.parameters()
+    names = shown_parameters(parameters) if run.draws >= FEWEST_DRAWS else []
+    if len(names) < 2:
+        return {"corner": None}
+    tracers = list(run.dataset.tracers) if len(run.dataset.tracers) > 1 else []
+    labels = [
+        f"{short} ({tracers.index(owner) + 1})" if owner in tracers else short
+        for owner, _, short in (name.rpartition(".") for name in names)
+    ]
+    chart = corner_chart(labels, [parameters[n] for n in names], [truth.get(n) for n in names])
+    return {"corner": chart, "numbered": tracers, "in_corner": len(names)}
+
+
+def _checks(run: Run) -> dict[str, Any]:
+    """Each tracer's predictive checks, or why a survey has none."""
+    counted = any(isinstance(data, CellCounts) for data in run.dataset.tracers.values())
+    if not (run.dataset.sky and counted and run.draws):
+        return {"checks": {}, "unchecked": None}
+    try:
+        found = predictive_checks(run)
+    except InputError:
+        reason = "These need the run's model, which came from Python and is not in its folder."
+        return {"checks": {}, "unchecked": reason}
+    charts = {
+        tracer: [check_chart(*entry) for entry in checks.items()]
+        for tracer, checks in found.items()
+        if len(checks["distance"].fresh) >= FEWEST_REPLICAS
+    }
+    reason = f"These appear once the run has kept {FEWEST_REPLICAS} fields."
+    return {"checks": charts, "unchecked": None if charts else reason}
 
 
 def _chains(run: Run) -> dict[str, Any]:

@@ -1,16 +1,17 @@
 """Which planes of the grid are shown, and where things lie in them."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 from matplotlib.colors import Normalize
 from numpy.typing import NDArray
+from scipy.ndimage import map_coordinates
 
 from urfield.fields import Grid
 from urfield.report.colours import Tick, ticks
 from urfield.runs.dataset import Dataset
-from urfield.survey import CellCounts
+from urfield.runs.results import observed_cells
 
 # Cells that one panel may show over all its slices, which keeps the page to a few megabytes.
 _CELLS = 400_000
@@ -48,10 +49,11 @@ class Stack:
     """The edge of the observed cells in each, as an SVG path in units of cells."""
     observer: int | None
     """Which of them holds the observer."""
+    axis_names: ClassVar[tuple[str, ...]] = ("x", "y", "z")
 
     @property
     def name(self) -> str:
-        return "xyz"[self.axis]
+        return self.axis_names[self.axis]
 
     @property
     def positions(self) -> list[float]:
@@ -60,11 +62,28 @@ class Stack:
     @property
     def sides(self) -> list[Side]:
         """Rightward, then upward."""
-        return [_side(self.grid, axis) for axis in range(3) if axis != self.axis]
+        grid, lows = self.grid, (self.grid.origin - self.grid.cell / 2).tolist()
+        sides = map(Side, self.axis_names, grid.shape, lows, grid.box)
+        return [side for side in sides if side.name != self.name]
 
-    def cut(self, field: NDArray) -> NDArray[np.float64]:
-        """The slices of a field, of shape (slices, rightward, upward)."""
+    def cut(self, field: NDArray, *, whole_cells: bool = False) -> NDArray[np.float64]:
+        """The slices of a field, of shape (slices, rightward, upward).
+
+        With `whole_cells`, a plane at a slant to the cells does not interpolate between them.
+        """
         return np.moveaxis(field, self.axis, 0)[self.indices].astype(float)
+
+
+def look_up(
+    field: NDArray, grid: Grid, positions: NDArray[np.float64], whole_cells: bool = False
+) -> NDArray[np.float64]:
+    """A field at positions (..., 3) in Mpc/h, and NaN outside the box."""
+    cells = (positions - grid.origin) / grid.cell
+    inside = np.all((cells >= -0.5) & (cells <= np.subtract(grid.shape, 0.5)), axis=-1)
+    values = np.full(inside.shape, np.nan)
+    order = 0 if whole_cells else 1
+    values[inside] = map_coordinates(field, cells[inside].T, float, order, "grid-wrap")
+    return values
 
 
 def choose_stacks(dataset: Dataset) -> list[Stack]:
@@ -73,13 +92,7 @@ def choose_stacks(dataset: Dataset) -> list[Stack]:
     The first to be shown passes through the observer or, if nothing is observed in that plane,
     through the middle of what is.
     """
-    grid, stacks = dataset.grid, []
-    observed = np.logical_or.reduce(
-        [
-            data.selection > 0 if isinstance(data, CellCounts) else np.ones(grid.shape, bool)
-            for data in dataset.tracers.values()
-        ]
-    )
+    grid, stacks, observed = dataset.grid, [], observed_cells(dataset)
     count = np.clip(_CELLS // sum(grid.size // n for n in grid.shape), _FEWEST, _MOST)
     home = np.floor(0.5 - np.divide(grid.origin, grid.cell)).astype(int)
     has_observer = dataset.sky and bool(((home >= 0) & (home < grid.shape)).all())
@@ -110,8 +123,3 @@ def _faces(rows: NDArray[np.bool_]) -> list[tuple[int, int, int]]:
     differs = np.pad(rows[1:] != rows[:-1], ((1, 0), (1, 1)))
     line, turn = np.nonzero(np.diff(differs, axis=1))
     return list(zip(line[::2].tolist(), turn[::2].tolist(), turn[1::2].tolist(), strict=True))
-
-
-def _side(grid: Grid, axis: int) -> Side:
-    low = grid.origin[axis] - float(grid.cell[axis]) / 2
-    return Side("xyz"[axis], grid.shape[axis], low, grid.box[axis])

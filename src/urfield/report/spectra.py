@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from urfield.fields.spectra import Spectrum
 from urfield.report.charts import BLUE, GREY, INK, ORANGE, new_chart
-from urfield.runs.results import ShellPower
+from urfield.runs.results import Residuals, ShellPower
 
 _WAVENUMBER = "$k$ [$h$/Mpc]"
 _QUANTILES = np.array([0.025, 0.5, 0.975])
@@ -20,23 +20,42 @@ _HEIGHT = 4.2
 
 def power_chart(power: ShellPower, truth: NDArray[np.float64] | None) -> Figure:
     """The posterior's power against the prior's, and their ratio. Bands hold 95%."""
+    ratios = power.draws / power.prior
+    return _against(power, ratios, ("prior", "with cosmic variance", "posterior"), truth)
+
+
+def residual_chart(residuals: Residuals) -> Figure:
+    """The power of the data less the model, against that of the model's noise."""
+    k, modes, power, noise = residuals
+    used = np.isfinite(power).any(axis=(0, 1))
+    expected = np.nanmean(noise[..., used], axis=(0, 1))
+    shells = ShellPower(k[used], expected, modes[used], power[..., used])
+    # Each draw is set against its own noise level, which may be far less certain than the ratio.
+    ratios = (power / noise)[..., used]
+    return _against(shells, ratios, ("noise", "with its scatter", "data less model"), None)
+
+
+def _against(
+    power: ShellPower, ratios: NDArray, words: tuple[str, str, str], truth: NDArray | None
+) -> Figure:
+    expected, band, drawn = words
     figure, (absolute, ratio) = new_chart(
-        _WAVENUMBER, "$P(k)$ [(Mpc/$h$)$^3$]", "ratio to the prior", height=_HEIGHT
+        _WAVENUMBER, "$P(k)$ [(Mpc/$h$)$^3$]", f"ratio to the {expected}", height=_HEIGHT
     )
     # The power in a shell of n Gaussian modes scatters as chi-squared with n degrees of freedom.
     cosmic = [power.prior * chdtri(power.modes, 1 - q) / power.modes for q in _QUANTILES[::2]]
-    low, median, high = np.quantile(power.draws, _QUANTILES, axis=(0, 1))
     k = power.k
-    for axes, unit in ((absolute, 1.0), (ratio, power.prior)):
+    for axes, unit, draws in ((absolute, 1.0, power.draws), (ratio, power.prior, ratios)):
+        low, median, high = np.quantile(draws, _QUANTILES, axis=(0, 1))
         prior = (
             axes.fill_between(k, cosmic[0] / unit, cosmic[1] / unit, color=GREY, alpha=0.22, lw=0),
             *axes.plot(k, power.prior / unit, color=INK, lw=1, ls="--"),
         )
         posterior = (
-            axes.fill_between(k, low / unit, high / unit, color=BLUE, alpha=0.3, lw=0),
-            *axes.plot(k, median / unit, color=BLUE, lw=1.6),
+            axes.fill_between(k, low, high, color=BLUE, alpha=0.3, lw=0),
+            *axes.plot(k, median, color=BLUE, lw=1.6),
         )
-        entries: dict[str, tuple] = {"prior, with cosmic variance": prior, "posterior": posterior}
+        entries: dict[str, tuple] = {f"{expected}, {band}": prior, drawn: posterior}
         if truth is not None:
             entries["truth"] = tuple(axes.plot(k, truth / unit, "o", color=ORANGE, ms=4))
         if axes is absolute:

@@ -21,6 +21,7 @@ from urfield.stats.diagnostics import estimate, judge
 from urfield.stats.moments import Moments
 from urfield.stats.priors import AbstractPrior, Normal
 from urfield.stats.sampler import Step
+from urfield.survey import CellCounts
 
 
 class FieldPosterior(NamedTuple):
@@ -267,6 +268,17 @@ class Run:
             seconds=self.seconds,
             divergences=int(divergent.sum()),
         )
+
+
+def observed_cells(dataset: Dataset) -> NDArray[np.bool_]:
+    """Those that any tracer sees."""
+    everywhere = np.ones(dataset.grid.shape, bool)
+    return np.logical_or.reduce(
+        [
+            data.selection > 0 if isinstance(data, CellCounts) else everywhere
+            for data in dataset.tracers.values()
+        ]
+    )
 
 
 RunSource = Run | str | os.PathLike[str]

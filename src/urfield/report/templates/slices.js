@@ -13,6 +13,7 @@ function show(event) {
     part.hidden = part.dataset.slice !== shown;
   }
   slice.max = positions.length - 1;
+  slice.disabled = positions.length === 1;
   slice.value = shown;
   controls.querySelector("output").value = positions[shown].textContent;
 }

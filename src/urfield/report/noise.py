@@ -1,0 +1,46 @@
+"""The noise of a tracer with the EFT likelihood, in the terms of Kostić et al. (2023)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from urfield.report.spectra import residual_chart
+from urfield.runs.results import Run
+
+
+class Noise(NamedTuple):
+    tracer: str
+    chart: Figure
+    sigma: str
+    """The paper's `sigma~ = 1000 sqrt(P_eps / L^3)`, in words."""
+    floor: float | None
+    """The lower bound of the prior on `P_eps`, if the draws lie against it."""
+
+
+def noise_panels(run: Run) -> list[Noise]:
+    panels, parameters, volume = [], run.parameters, math.prod(run.grid.box)
+    for tracer, residuals in run.residuals.items():
+        name, floor = f"{tracer}.P_eps", None
+        if name in parameters:
+            sigma = 1000 * np.sqrt(parameters[name] / volume)
+            words = f"{sigma.mean():.3g} \N{PLUS-MINUS SIGN} {sigma.std():.2g}"
+            if against_bound(parameters[name], run.priors[name].low):
+                floor = run.priors[name].low
+        else:
+            held = run.config.priors()[name]
+            assert isinstance(held, float)
+            words = f"{1000 * math.sqrt(held / volume):.3g}, held"
+        panels.append(Noise(tracer, residual_chart(residuals), words, floor))
+    return panels
+
+
+def against_bound(power: NDArray[np.float64], low: float) -> bool:
+    """Whether a twentieth of the draws' roots lie within a quarter of their sd of the bound's.
+
+    For a Gaussian that the bound cuts, that is when its peak is less than one sd above it.
+    """
+    roots = np.sqrt(power)
+    return bool(np.quantile(roots, 0.05) - math.sqrt(max(low, 0)) < roots.std() / 4)
