@@ -31,7 +31,7 @@ _FIELDS = {
 }
 
 _Measurer = Callable[[NDArray, dict[str, NDArray]], Measured]
-_measure = eqx.filter_jit(measure)
+_measure: Any = eqx.filter_jit(measure)
 
 
 def products(
@@ -63,21 +63,22 @@ def products(
     if not all(0 <= z <= _HIGHEST_REDSHIFT for z in redshifts):
         raise InputError(f"Redshifts must lie from 0 to {_HIGHEST_REDSHIFT}, not {redshifts}.")
 
-    def measurer(redshift: float) -> _Measurer:
-        model = run.config.model.model_copy(update={"redshift": redshift})
+    def measurer(**epoch: Any) -> _Measurer:
+        model = run.config.model.model_copy(update=epoch)
         matter = build_matter(run.config.model_copy(update={"model": model}), run.dataset, gravity)
         options = np.asarray(smooth, float), np.asarray(threshold, float), centre, radii
         return lambda white, values: jax.device_get(_measure(_at(matter, values), white, *options))
 
     with precision(run.config):
-        sample, today = run.draw(draw), measurer(run.config.model.redshift)
+        sample, today = run.draw(draw), measurer()
         variables = _ensemble(run, today, radii, max_draws)
         shown = today(sample.white, sample.values)
         for key, (name, dims, unit, meaning) in _FIELDS.items():
             about = f"{meaning}: one sample"
             variables[f"{name}_sample"] = _variable(dims, getattr(shown, key), unit, about)
         if len(redshifts):
-            epochs = [measurer(float(z))(sample.white, sample.values) for z in redshifts]
+            snapshots = (measurer(redshift=float(z), light_cone=False) for z in redshifts)
+            epochs = [snapshot(sample.white, sample.values) for snapshot in snapshots]
             variables |= _history(epochs, redshifts)
     places = zip(_SPACE, run.grid.coordinates(), strict=True)
     coordinates = {
@@ -97,7 +98,7 @@ def _at(matter: Any, values: Any) -> Any:
 
 def _spheres(
     run: Run, centre: ArrayLike | None, radii: ArrayLike | None
-) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+) -> tuple[NDArray, NDArray]:
     """The centre, and radii that the cells resolve and the box holds."""
     grid, cell = run.grid, float(run.grid.cell.max())
     middle = np.add(grid.origin, np.divide(grid.box, 2))

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from io import BufferedRandom
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import NamedTuple
 
 from urfield.errors import InputError
 from urfield.runs.files import atomically
@@ -28,7 +29,7 @@ def require_new(*paths: Path) -> None:
 
 
 @contextmanager
-def new_files(*paths: Path) -> Iterator[list[BinaryIO]]:
+def new_files(*paths: Path) -> Iterator[list[BufferedRandom]]:
     """An open stream for each path, all in one folder."""
     require_new(*paths)
     paths[0].parent.mkdir(parents=True, exist_ok=True)

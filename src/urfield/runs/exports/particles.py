@@ -19,7 +19,7 @@ from urfield.lss import LPT
 from urfield.lss.gravity import VectorField
 from urfield.lss.products import CRITICAL_DENSITY
 from urfield.runs.exports.output import Exported, new_files, require_new
-from urfield.runs.exports.realisation import START, observer, realise, require_start
+from urfield.runs.exports.realisation import Request, observer, realise
 from urfield.runs.results import Run
 
 _BYTES_PER_POINT = 200
@@ -28,7 +28,7 @@ _MEGAPARSEC, _MASS_UNIT = 3.08567758149e24, 1.98841e43  # in cm, and 1e10 Msun i
 _EARLY = 10
 
 
-class _Layout(NamedTuple):
+class Layout(NamedTuple):
     """A code's units, in Mpc/h, km/s and Msun/h, and what its files hold beyond the common."""
 
     length: float
@@ -40,7 +40,7 @@ class _Layout(NamedTuple):
     settings: str
 
 
-def _gadget(cosmology: Cosmology, a: float) -> _Layout:
+def gadget(cosmology: Cosmology, a: float) -> Layout:
     flags = ("Sfr", "Cooling", "StellarAge", "Metals", "Feedback", "DoublePrecision")
     header: dict[str, Any] = {f"Flag_{name}": np.int32(0) for name in flags}
     header |= {"Omega0": cosmology.Omega_m, "OmegaLambda": _dark_energy(cosmology)}
@@ -51,10 +51,10 @@ def _gadget(cosmology: Cosmology, a: float) -> _Layout:
         f"UnitLength_in_cm {_MEGAPARSEC:.7g}, UnitMass_in_g {_MASS_UNIT:g}, "
         "UnitVelocity_in_cm_per_s 1e5."
     )
-    return _Layout(1.0, math.sqrt(a), 1e10, header, {}, False, settings)
+    return Layout(1.0, math.sqrt(a), 1e10, header, {}, False, settings)
 
 
-def _swift(cosmology: Cosmology, a: float) -> _Layout:
+def swift(cosmology: Cosmology, a: float) -> Layout:
     units = {
         "Unit length in cgs (U_L)": _MEGAPARSEC,
         "Unit mass in cgs (U_M)": _MASS_UNIT,
@@ -68,27 +68,16 @@ def _swift(cosmology: Cosmology, a: float) -> _Layout:
         f"{cosmology.Omega_m - baryons:.8g}, Omega_lambda {_dark_energy(cosmology):.8g}, and no "
         "cleanup of h or velocity factors."
     )
-    return _Layout(h, 1.0, 1e10 * h, {"Dimension": np.int32(3)}, {"Units": units}, True, settings)
-
-
-LAYOUTS = {"gadget": _gadget, "swift": _swift}
+    return Layout(h, 1.0, 1e10 * h, {"Dimension": np.int32(3)}, {"Units": units}, True, settings)
 
 
 def write_particles(
-    code: Callable[[Cosmology, float], _Layout],
-    run: Run,
-    path: Path,
-    *,
-    draw: int | str | None = None,
-    resolution: int | None = None,
-    seed: int = 0,
-    redshift: float = START,
+    code: Callable[[Cosmology, float], Layout], run: Run, path: Path, request: Request
 ) -> Exported:
     """Dark matter alone, in C order from the lattice `i L / N`, with IDs from one."""
     require_new(path)
-    require_start(redshift)
-    size = max(run.grid.shape) if resolution is None else resolution
-    found = realise(run, draw, size, seed, _BYTES_PER_POINT)
+    size, redshift = request.resolution or max(run.grid.shape), request.redshift
+    found = realise(run, request, size, _BYTES_PER_POINT)
     grid, cosmology, a = found.grid, found.cosmology, 1 / (1 + redshift)
     # Neither code has radiation in its background by default. Scaling back with it would leave
     # today's field 1% too strong.

@@ -18,14 +18,40 @@ from urfield.cosmology import Cosmology, eisenstein_hu_power, growth
 from urfield.errors import InputError
 from urfield.fields import Grid
 from urfield.fields.fourier import Modes
-from urfield.lss.refinement import complete, margins
+from urfield.lss.refinement import complete, cube_around, embed
 from urfield.runs.assemble import build_matter
 from urfield.runs.provenance import cosmology_of, provenance
-from urfield.runs.results import Run
+from urfield.runs.results import Run, observed_cells
 
-START = 50.0
-"""The redshift at which a simulation starts, unless another is asked for."""
 _FEWEST_POINTS = 4
+_EMBEDDING_BYTES = 100
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """The options of every format of initial conditions; see `export`."""
+
+    draw: int | None = None
+    resolution: int | None = None
+    seed: int = 0
+    redshift: float = 50.0
+
+    def __post_init__(self) -> None:
+        if self.draw == "mean":
+            raise InputError(
+                "The posterior mean lacks power wherever the data are weak, so a simulation of it "
+                "would form too little structure. Export a draw, or several, instead."
+            )
+        if not (isinstance(self.seed, int | np.integer) and self.seed >= 0):
+            raise InputError(f"The seed must be a whole number of zero or more, not {self.seed}.")
+        size = self.resolution
+        if size is not None and not (isinstance(size, int | np.integer) and size >= _FEWEST_POINTS):
+            raise InputError(
+                f"The resolution is the number of points along a side, {_FEWEST_POINTS} or more, "
+                f"not {size}."
+            )
+        if not 0 <= self.redshift <= 1000:
+            raise InputError(f"The starting redshift must lie from 0 to 1000, not {self.redshift}.")
 
 
 class Realisation(NamedTuple):
@@ -33,40 +59,36 @@ class Realisation(NamedTuple):
     """A cube. A simulation's position zero is its origin."""
     white: Modes
     """Modes of unit variance."""
-    power: Callable[[ArrayLike], Array]
+    power: Callable[[ArrayLike], Any]
     """The draw's linear spectrum at z = 0, its amplitude included."""
     cosmology: Cosmology
     attributes: dict[str, Any]
     notes: list[str]
 
 
-def realise(
-    run: Run, draw: int | str | None, resolution: int, seed: int, bytes_per_point: int
-) -> Realisation:
-    """The draw on `resolution` points a side. The same `seed` gives the same new modes.
+def realise(run: Run, request: Request, resolution: int, bytes_per_point: int) -> Realisation:
+    """The draw on `resolution` points a side.
 
     Whatever else shapes the run's linear field, such as band powers, goes into the white noise.
     """
-    if draw == "mean":
-        raise InputError(
-            "The posterior mean lacks power wherever the data are weak, so a simulation of it "
-            "would form too little structure. Export a draw, or several, instead."
-        )
-    if not (isinstance(seed, int | np.integer) and seed >= 0):
-        raise InputError(f"The seed must be a whole number of zero or more, not {seed}.")
     cube, notes = _cube(run, resolution, bytes_per_point)
-    chosen = run.draw(draw)  # pyright: ignore[reportArgumentType]
+    chosen = run.draw(request.draw)
     matter = build_matter(run.config, run.dataset, lss.Linear())
     cosmology = cosmology_of(run, chosen.values)
     cosmology = dataclasses.replace(
         cosmology, sigma8=cosmology.sigma8 * float(chosen.values["alpha"])
     )
     power = partial(_power, run, cosmology)
-    grown = growth(cosmology, run.config.model.redshift).d1
+    grown = float(growth(cosmology, run.config.model.redshift).d1)
     k = matter.packing.wavenumber()
-    amplitude = grown * jnp.sqrt(power(k) / run.grid.cell_volume)
+    amplitude = grown * np.sqrt(power(k) / run.grid.cell_volume)
     white, known = _whitened(matter, chosen.values, chosen.white, amplitude)
-    white = complete(white, known, resolution, [seed, chosen.chain, chosen.index])
+    stream = [request.seed, chosen.chain, chosen.index]
+    if len(set(run.grid.shape)) > 1:
+        white = complete(white, known, run.grid.shape, [*stream, 1])
+        white = embed(white, run.grid, observed_cells(run.dataset), power, [*stream, 2])
+        known = np.ones(white.shape, bool)
+    white = complete(white, known, cube.shape, [*stream, 0])
     table = run.dataset.power
     if table is not None and table.k[-1] < (highest := math.sqrt(3) * cube.nyquist):
         notes.append(
@@ -75,14 +97,9 @@ def realise(
         )
     attributes = provenance(run) | dataclasses.asdict(cosmology)
     attributes |= {"shape": cube.shape, "box": cube.box, "origin": cube.origin}
-    attributes |= {"sample": str(chosen), "seed": seed}
+    attributes |= {"sample": str(chosen), "seed": request.seed}
     attributes.pop("alpha", None)  # it is in sigma8 now
     return Realisation(cube, white, power, cosmology, attributes, notes)
-
-
-def require_start(redshift: float) -> None:
-    if not 0 <= redshift <= 1000:
-        raise InputError(f"The starting redshift must lie from 0 to 1000, not {redshift:g}.")
 
 
 def observer(run: Run, corner: ArrayLike) -> str:
@@ -94,39 +111,30 @@ def observer(run: Run, corner: ArrayLike) -> str:
 
 @eqx.filter_jit
 def _whitened(
-    matter: lss.MatterModel, values: Any, white: Array, amplitude: Array
+    matter: lss.MatterModel, values: Any, white: Any, amplitude: NDArray
 ) -> tuple[Modes, Array]:
     packing = matter.packing
     white = packing.pack(matter.at(values).linear_modes(white)) / amplitude
     return packing.unpack(white) * math.sqrt(matter.grid.size), packing.unpack(amplitude) > 0
 
 
-def _power(run: Run, cosmology: Cosmology, k: ArrayLike) -> Array:
+def _power(run: Run, cosmology: Cosmology, k: ArrayLike) -> NDArray[np.floating]:
     """As in `MatterModel.at`, a table changes with the cosmology by the ratio of two fits."""
-    power, table = eisenstein_hu_power(cosmology, k), run.dataset.power
+    power, table = np.asarray(eisenstein_hu_power(cosmology, k)), run.dataset.power
     if table is None:
         return power
     inside = np.clip(k, table.k[0], table.k[-1])
-    return power * table(inside) / eisenstein_hu_power(run.config.cosmology.build(), inside)
+    fit = eisenstein_hu_power(run.config.cosmology.build(), inside)
+    return power * np.divide(table(inside), fit)
 
 
 def _cube(run: Run, resolution: int, bytes_per_point: int) -> tuple[Grid, list[str]]:
     grid, notes = run.grid, []
-    if not (isinstance(resolution, int | np.integer) and resolution >= _FEWEST_POINTS):
-        raise InputError(
-            f"The resolution is the number of points along a side, {_FEWEST_POINTS} or more, not "
-            f"{resolution}."
-        )
-    available = psutil.virtual_memory().total
-    needed = bytes_per_point * int(resolution) ** 3 * jnp.result_type(float).itemsize // 4
-    if needed > available:
-        fits = int(resolution * (0.6 * available / needed) ** (1 / 3))
-        raise InputError(
-            f"A resolution of {resolution} needs about {needed / 2**30:,.0f} GiB, and this machine "
-            f"has {available / 2**30:.1f} GiB. One of {fits} would fit. MUSIC and monofonIC can "
-            "refine a smaller file of white noise themselves."
-        )
-    origin: NDArray = grid.origin - grid.cell * margins(grid.shape)
+    _require_memory(
+        resolution,
+        bytes_per_point,
+        "One of {} would fit. MUSIC and monofonIC can refine a smaller file themselves.",
+    )
     cubic_cells = np.allclose(grid.cell, grid.cell[0], rtol=1e-6)
     if not (cubic_cells and (run.dataset.sky or len(set(grid.shape)) == 1)):
         raise InputError(
@@ -134,11 +142,24 @@ def _cube(run: Run, resolution: int, bytes_per_point: int) -> tuple[Grid, list[s
             "Give `grid.box` one side, and run again."
         )
     if len(set(grid.shape)) > 1:
+        remedy = "That is the cube around the run's box. Use a larger machine, or larger cells."
+        _require_memory(max(grid.shape), _EMBEDDING_BYTES, remedy)
         notes.append(
-            f"The run's box is set in a cube of {max(grid.box):g} Mpc/h, with new noise around it. "
-            "That changes the longest waves, and most of all the bulk flow. To keep them, run "
-            "with one side for `grid.box`."
+            f"The run's box is set in a cube of {max(grid.box):g} Mpc/h, with new noise around it "
+            "that keeps the density and the velocity in the observed cells."
         )
     if resolution < max(grid.shape):
         notes.append(f"The run has {max(grid.shape)} points a side, so its finest modes are lost.")
-    return Grid((resolution,) * 3, (max(grid.box),) * 3, tuple(origin)), notes
+    return cube_around(grid).resized((resolution,) * 3), notes
+
+
+def _require_memory(size: int, bytes_per_point: int, remedy: str) -> None:
+    """`bytes_per_point` is for float32. `remedy` is given a size that would fit."""
+    available = psutil.virtual_memory().total
+    needed = bytes_per_point * int(size) ** 3 * jnp.result_type(float).itemsize // 4
+    if needed > available:
+        fits = int(size * (0.6 * available / needed) ** (1 / 3))
+        raise InputError(
+            f"A resolution of {size} needs about {needed / 2**30:,.0f} GiB, and this machine has "
+            f"{available / 2**30:.1f} GiB. {remedy.format(fits)}"
+        )

@@ -1,11 +1,12 @@
 """White noise for MUSIC and monofonIC, with a configuration that turns it into the same field."""
 
-import io
 import math
 from collections.abc import Callable, Mapping
+from io import BufferedRandom, StringIO
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
+import equinox as eqx
 import h5py
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from urfield.cosmology import sigma8
 from urfield.errors import InputError
 from urfield.fields import to_field
 from urfield.runs.exports.output import Exported, beside, new_files, require_new
-from urfield.runs.exports.realisation import START, Realisation, observer, realise, require_start
+from urfield.runs.exports.realisation import Realisation, Request, observer, realise
 from urfield.runs.results import Run
 
 _BYTES_PER_POINT = 32
@@ -22,27 +23,20 @@ _DATASET = "white_noise"
 _WAVENUMBERS = np.geomspace(1e-5, 1e4, 2000)
 _CAMB_COLUMNS = 12
 
+_to_field = eqx.filter_jit(to_field)
 Sections = dict[str, dict[str, Any]]
 
 
-def write_music(
-    run: Run,
-    path: Path,
-    *,
-    draw: int | str | None = None,
-    resolution: int | None = None,
-    seed: int = 0,
-    redshift: float = START,
-) -> Exported:
+def write_music(run: Run, path: Path, request: Request) -> Exported:
     """Fortran records: the three sizes and a seed, then each plane of z, with x fastest."""
-    size = 2 ** math.ceil(math.log2(max(run.grid.shape))) if resolution is None else resolution
-    if size > 0 and size & (size - 1):
+    size = request.resolution or 2 ** math.ceil(math.log2(max(run.grid.shape)))
+    if size & (size - 1):
         larger = 1 << int(size).bit_length()
         raise InputError(f"MUSIC needs a power of two, such as {larger}, not {size} points a side.")
-    found, noise = _noise(run, path, draw, size, seed, redshift)
+    found, noise = _noise(run, path, request, size)
     level = int(size).bit_length() - 1
     sections: Sections = {
-        "setup": {"boxlength": found.grid.box[0], "zstart": redshift}
+        "setup": {"boxlength": found.grid.box[0], "zstart": request.redshift}
         | dict.fromkeys(("levelmin", "levelmin_TF", "levelmax"), level)
         | {"padding": 8, "baryons": "no", "use_2LPT": "yes"},
         "cosmology": _cosmology(found, path, "camb_file", 1.0),
@@ -52,7 +46,7 @@ def write_music(
         "output": {"format": "gadget2", "filename": f"{path.name}.gadget"},
     }
 
-    def write(stream: BinaryIO) -> None:
+    def write(stream: BufferedRandom) -> None:
         for record in (np.array([size, size, size, 0], "<i4"), *noise.T):
             marker = np.array(record.nbytes, "<i4").tobytes()
             stream.write(marker + record.tobytes() + marker)
@@ -62,31 +56,24 @@ def write_music(
     return _write(found, path, write, sections, place)
 
 
-def write_monofonic(
-    run: Run,
-    path: Path,
-    *,
-    draw: int | str | None = None,
-    resolution: int | None = None,
-    seed: int = 0,
-    redshift: float = START,
-) -> Exported:
+def write_monofonic(run: Run, path: Path, request: Request) -> Exported:
     """One cube in HDF5, in C order."""
-    size = (max(run.grid.shape) + 1) // 2 * 2 if resolution is None else resolution
+    size = request.resolution or (max(run.grid.shape) + 1) // 2 * 2
     if size % 2:
         raise InputError(f"monofonIC needs an even size, such as {size + 1}, not {size}.")
-    found, noise = _noise(run, path, draw, size, seed, redshift)
+    found, noise = _noise(run, path, request, size)
     sections: Sections = {
-        "setup": {"GridRes": size, "BoxLength": found.grid.box[0], "zstart": redshift}
-        | {"LPTorder": 3, "DoBaryons": "no", "DoFixing": "no", "ParticleLoad": "sc"},
+        "setup": {"GridRes": size, "BoxLength": found.grid.box[0], "zstart": request.redshift}
+        | {"LPTorder": 3, "ParticleLoad": "sc"}
+        | dict.fromkeys(("DoBaryons", "DoBaryonVrel", "DoFixing", "DoInversion"), "no"),
         # monofonIC divides the noise by its own standard deviation.
         "cosmology": _cosmology(found, path, "CAMB_file", float(noise.std(dtype=float))),
-        "random": {"generator": "NGENIC", "seed": seed + 1}
+        "random": {"generator": "NGENIC", "seed": request.seed + 1}
         | {"ConstraintFieldFile": f"./{path.name}", "ConstraintFieldName": _DATASET},
         "output": {"format": "gadget_hdf5", "filename": f"{path.name}.gadget.hdf5"},
     }
 
-    def write(stream: BinaryIO) -> None:
+    def write(stream: BufferedRandom) -> None:
         with h5py.File(stream, "w") as file:
             file[_DATASET] = noise
             file.attrs.update(found.attributes)
@@ -99,22 +86,22 @@ def _files(path: Path) -> list[Path]:
 
 
 def _noise(
-    run: Run, path: Path, draw: int | str | None, size: int, seed: int, redshift: float
+    run: Run, path: Path, request: Request, size: int
 ) -> tuple[Realisation, NDArray[np.float32]]:
     """The realisation, and its noise in real space."""
     require_new(*_files(path))
-    require_start(redshift)
     if set(path.name) & set("#;%=\n"):
         raise InputError(
             f"The program's configuration cannot name '{path.name}'. Use no # ; % or = in it."
         )
-    found = realise(run, draw, size, seed, _BYTES_PER_POINT)
-    return found, np.asarray(to_field(found.white, found.grid), "<f4") / math.sqrt(size**3)
+    found = realise(run, request, size, _BYTES_PER_POINT)
+    return found, np.divide(_to_field(found.white, found.grid), size**1.5, dtype=np.float32)
 
 
 def _cosmology(found: Realisation, path: Path, plugin: str, scale: float) -> dict[str, Any]:
     cosmology = found.cosmology
     return {
+        "ParameterSet": "none",
         "Omega_m": cosmology.Omega_m,
         "Omega_b": cosmology.Omega_b,
         "Omega_L": 1.0 - cosmology.Omega_m,
@@ -133,16 +120,16 @@ def _cosmology(found: Realisation, path: Path, plugin: str, scale: float) -> dic
 def _write(
     found: Realisation,
     path: Path,
-    write: Callable[[BinaryIO], None],
+    write: Callable[[BufferedRandom], None],
     sections: Mapping[str, Mapping[str, Any]],
     place: str,
 ) -> Exported:
     notes = [place, *found.notes]
     if found.cosmology.Omega_k:
         notes.append("The program takes the universe to be flat, and the run's is not.")
-    text = io.StringIO()
-    about = "{sample}, from {source}. sigma_8 is that draw's.".format(**found.attributes)
-    for line in (f"Run this from its own folder. The noise is {about}", *notes):
+    text = StringIO()
+    about = "From {source}: the noise and the cosmology of {sample}.".format(**found.attributes)
+    for line in (about, "Start the program in this file's folder.", *notes):
         print("#", line, file=text)
     for name, entries in sections.items():
         print(f"\n[{name}]", file=text)
