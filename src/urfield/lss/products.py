@@ -18,7 +18,7 @@ CRITICAL_DENSITY = 2.77536627e11
 
 
 class Measured(NamedTuple):
-    """One universe at one time. The fields are on the model's grid."""
+    """One universe. The fields are on the model's grid."""
 
     initial: Field
     final: Field
@@ -43,13 +43,12 @@ def measure(
     The flow is followed on a grid twice as fine as the model's, as in `MatterModel.smoothed`.
     """
     grid, fine = matter.grid, matter.grid.refined(2)
-    linear = matter.linear_modes(white)
-    density, velocity = matter.gravity.flow(linear, grid, matter.growth, fine)
+    density, velocity = matter.flow(white, fine)
     spheres = sphere_means([density - 1, *velocity], fine, centre, radii)
     coarse = [to_field(to_modes(component, grid.shape), grid) for component in velocity]
     initial, final, *coarse = (
         smooth(field, grid, blur)
-        for field in (to_field(linear, grid), matter.density(white) - 1, *coarse)
+        for field in (matter.linear_overdensity(white), matter.density(white) - 1, *coarse)
     )
     structure = collapsing_axes(to_modes(final), grid, threshold)
     return Measured(initial, final, jnp.stack(coarse), structure, spheres[:, 0], spheres[:, 1:])

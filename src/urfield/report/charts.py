@@ -40,6 +40,7 @@ def embed_chart(figure: Figure) -> str:
     canvas, stream = FigureCanvasAgg(figure), io.BytesIO()
     canvas.draw()
     picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-    # A palette takes a third of the room.
-    picture.quantize(255, Image.Quantize.FASTOCTREE).save(stream, "png")
+    # A palette takes a third of the room. It tints the background, so that is made clear.
+    picture = picture.quantize(255, Image.Quantize.FASTOCTREE)
+    picture.save(stream, "png", transparency=picture.getpixel((0, 0)))
     return embed_png(stream.getvalue())

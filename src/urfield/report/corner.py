@@ -68,7 +68,7 @@ def corner_chart(
             axes.annotate(
                 label,
                 (start + 0.5, 0) if across else (0, start + 0.5),
-                (0, -44) if across else (-48, 0),
+                (0, -50) if across else (-52, 0),
                 textcoords="offset points",
                 ha="center",
                 va="center",

@@ -13,7 +13,8 @@ from urfield.runs.results import Run
 
 class Noise(NamedTuple):
     tracer: str
-    chart: Figure
+    chart: Figure | None
+    """Of the residual, which has no modes of its own behind a mask."""
     sigma: str
     """The paper's `sigma~ = 1000 sqrt(P_eps / L^3)`, in words."""
     floor: float | None
@@ -22,7 +23,9 @@ class Noise(NamedTuple):
 
 def noise_panels(run: Run) -> list[Noise]:
     panels, parameters, volume = [], run.parameters, math.prod(run.grid.box)
-    for tracer, residuals in run.residuals.items():
+    charts = {tracer: residual_chart(found) for tracer, found in run.residuals.items()}
+    tracers = [name for name, tracer in run.config.tracers.items() if tracer.band_limited]
+    for tracer in tracers if run.draws else ():
         name, floor = f"{tracer}.P_eps", None
         if name in parameters:
             sigma = 1000 * np.sqrt(parameters[name] / volume)
@@ -33,7 +36,7 @@ def noise_panels(run: Run) -> list[Noise]:
             held = run.config.priors()[name]
             assert isinstance(held, float)
             words = f"{1000 * math.sqrt(held / volume):.3g}, held"
-        panels.append(Noise(tracer, residual_chart(residuals), words, floor))
+        panels.append(Noise(tracer, charts.get(tracer), words, floor))
     return panels
 
 

@@ -23,6 +23,7 @@ def provenance(run: Run) -> dict[str, Any]:
             "frame": "peculiar velocities are in the CMB's rest frame",
             "gravity": str(run.config.model.gravity),
             "model_redshift": run.config.model.redshift,
+            "light_cone": int(run.config.light_cone),
             "sampled": ", ".join(sampled) or "nothing in the cosmology",
         }
         | dataclasses.asdict(cosmology_of(run, held))

@@ -19,6 +19,7 @@ from urfield.survey import CellCounts
 
 BOX, PEAK = 500.0, (1, 3, 6)
 VALUES = {"alpha": np.array(1.3), "Omega_m": np.array(0.36), "n_s": np.array(0.9)}
+VALUES |= {"power_1": np.array(1.7), "f_NL": np.array(300.0)}
 
 
 def pose(unbroken, white, values, **dataset):
@@ -39,13 +40,16 @@ def matter_of(run):
 
 @pytest.fixture(scope="module")
 def sampled(unbroken):
-    """A band-limited run at z = 1, with a P(k) table, and alpha and the cosmology sampled."""
+    """A band-limited run at z = 1, with a P(k) table, and everything about its field sampled."""
     k = np.geomspace(1e-3, 10, 300)
     power = np.asarray(eisenstein_hu_power(unbroken.config.cosmology.build(), k))
     table = PowerTable(k, power * (1 + 0.3 * np.exp(-((k / 0.03) ** 2))))
     run = pose(unbroken, from_prior, VALUES, power=table)
     given = {"cosmology": run.config.cosmology, "sampler": run.config.sampler}
-    given |= {"grid": {"box": BOX, "cutoff": 0.045}, "model": {"redshift": 1}}
+    given |= {
+        "grid": {"box": BOX, "cutoff": 0.045},
+        "model": {"redshift": 1, "power_bands": [0.01, 0.025]},
+    }
     run.config = load_config(given | {"tracers": {"halos": {}}})
     return run
 

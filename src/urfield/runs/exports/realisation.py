@@ -69,7 +69,7 @@ class Realisation(NamedTuple):
 def realise(run: Run, request: Request, resolution: int, bytes_per_point: int) -> Realisation:
     """The draw on `resolution` points a side.
 
-    Whatever else shapes the run's linear field, such as band powers, goes into the white noise.
+    Whatever else shapes the run's linear field, such as band powers or f_NL, goes into the noise.
     """
     cube, notes = _cube(run, resolution, bytes_per_point)
     chosen = run.draw(request.draw)
@@ -97,7 +97,7 @@ def realise(run: Run, request: Request, resolution: int, bytes_per_point: int) -
         )
     attributes = provenance(run) | dataclasses.asdict(cosmology)
     attributes |= {"shape": cube.shape, "box": cube.box, "origin": cube.origin}
-    attributes |= {"sample": str(chosen), "seed": request.seed}
+    attributes |= {"sample": str(chosen), "seed": request.seed, "light_cone": 0}
     attributes.pop("alpha", None)  # it is in sigma8 now
     return Realisation(cube, white, power, cosmology, attributes, notes)
 
