@@ -58,12 +58,27 @@ class Sphere:
     def _options(self, lmax: int) -> dict[str, Any]:
         return {"lmax": lmax, "nthreads": int(self.pixels < _PIXELS_FOR_THREADS), **self.rings}
 
-    def synthesis(self, alm: Alm) -> Maps:
+    def belts(self, count: int) -> list["Sphere"]:
+        """The grid in parts. Each keeps its rings' mirror images, which share their work."""
+        rings, parts = np.arange(len(self.ring_areas)), []
+        for north in np.array_split(rings[: (len(rings) + 1) // 2], count):
+            kept = np.union1d(north, rings[-1] - north)
+            own = {name: values[kept] for name, values in self.rings.items()}
+            own["ringstart"] = np.cumsum(own["nphi"]) - own["nphi"]
+            parts.append(Sphere(own, self.ring_areas[kept]))
+        return parts
+
+    def gradient(self, alm: Alm) -> Maps:
+        """A scalar's slopes to the south and to the east, of shape (2, pixels)."""
+        options, modes = self._options(harmonics.lmax_of(alm)), harmonics.to_complex(alm[None])
+        return ducc0.sht.synthesis(alm=modes, spin=1, mode="DERIV1", **options)
+
+    def synthesis(self, alm: Alm, out: Maps | None = None) -> Maps:
         """Y a: the sum of a_lm Y_lm at each pixel's centre."""
         if alm.ndim == 1:
             return self.synthesis(alm[None])[0]
         options, modes = self._options(harmonics.lmax_of(alm)), harmonics.to_complex(alm)
-        maps = np.empty((len(alm), self.pixels))
+        maps = np.empty((len(alm), self.pixels)) if out is None else out
         for rows, spin in _SPINS[len(alm)]:
             ducc0.sht.synthesis(alm=modes[rows], map=maps[rows], spin=spin, **options)
         return maps
