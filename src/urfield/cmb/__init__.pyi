@@ -1,5 +1,14 @@
 from . import harmonics as harmonics
 from . import parameters as parameters
+from .fnl.estimates import Estimate as Estimate
+from .fnl.estimator import FnlEstimator as FnlEstimator
+from .fnl.fisher import forecast as forecast
+from .fnl.limits import curvaton_limit as curvaton_limit
+from .fnl.limits import sound_speed_limit as sound_speed_limit
+from .fnl.shapes import GeneralShape as GeneralShape
+from .fnl.shapes import Power as Power
+from .fnl.shapes import SeparableShape as SeparableShape
+from .fnl.significance import look_elsewhere as look_elsewhere
 from .gibbs import SpectrumSampler as SpectrumSampler
 from .instrument import Instrument as Instrument
 from .local import LocalSimulator as LocalSimulator

@@ -15,6 +15,7 @@ from urfield.cmb import harmonics
 from urfield.cmb.bessel import bessel_sums
 from urfield.cmb.cache import Arrays, cached
 from urfield.cmb.harmonics import Alm
+from urfield.cmb.parameters import Fields, measured_rows
 from urfield.cmb.potential import ShellCovariance, Shells
 from urfield.cmb.sphere import Sphere
 from urfield.cmb.theory import Theory
@@ -36,15 +37,17 @@ class LocalSky(NamedTuple):
 class LocalSimulator:
     """Draws the non-Gaussian part of an unlensed sky, and the potential on the shells at `radii`.
 
-    `error` is the radial sum's mean squared error over C_l, at the worst l of T or E. It is below
-    `tolerance`, and the bispectrum's relative error is of the same order.
+    `error` is the radial sum's mean squared error over C_l, at the worst l of the `fields`. It is
+    below `tolerance`, and the bispectrum's relative error is of the same order.
     """
 
-    def __init__(self, theory: Theory, radii: ArrayLike = (), tolerance: float = 0.003) -> None:
+    def __init__(
+        self, theory: Theory, radii: ArrayLike = (), tolerance: float = 0.003, fields: Fields = "TE"
+    ) -> None:
         self.theory = theory = dataclasses.replace(theory, lensed=False)
         power = theory.potential_power(theory.transfer.k).tolist()
-        key = (theory.universe, theory.lmax, theory.every_ell, power, tolerance)
-        chosen = cached("shells", key, lambda: _choose_shells(theory, tolerance))
+        key = (theory.universe, theory.lmax, theory.every_ell, power, tolerance, fields)
+        chosen = cached("shells", key, lambda: _choose_shells(theory, tolerance, fields))
         self.radii, self.error = chosen["radii"], chosen["error"].item()
         self._shells = Shells(theory, np.append(self.radii, radii), "TE")
         own = slice(0, len(self.radii))
@@ -69,13 +72,13 @@ class LocalSimulator:
         return LocalSky(signal, asked, np.reshape(kept, asked.shape))
 
 
-def _choose_shells(theory: Theory, tolerance: float) -> Arrays:
+def _choose_shells(theory: Theory, tolerance: float, fields: Fields) -> Arrays:
     """A pivoted Cholesky factorisation of P_l, at multipoles that need no interpolation."""
     k, dk, ell, g, last_scattering, horizon = theory.transfer
     count = int(np.searchsorted(ell, theory.lmax)) + 1
     rows = np.unique(np.geomspace(1, count, min(count, _MULTIPOLES)).round().astype(int) - 1)
     rows = np.union1d(rows, np.arange(0, count, 4))
-    ell, g = ell[rows], g[:, rows]
+    ell, g = ell[rows], g[measured_rows(fields)][:, rows]
     weighted = 2 / np.pi * k**2 * dk * theory.potential_power(k) * g
     spectra = (weighted * g).sum(axis=-1)
     # Finest across last scattering, and on past the horizon.

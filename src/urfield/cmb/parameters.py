@@ -13,6 +13,11 @@ ROWS = {"T": slice(0, 1), "E": slice(1, 3), "TE": slice(0, 3)}
 HIGHEST_LMAX = 4000
 
 
+def measured_rows(fields: Fields) -> slice:
+    """The rows that a choice of fields takes from (T, E)."""
+    return slice(ROWS[fields].start, ROWS[fields].start + len(fields))
+
+
 @dataclass(frozen=True)
 class Universe:
     """A flat universe, without its primordial spectrum. The defaults are Planck 2018's best fit.

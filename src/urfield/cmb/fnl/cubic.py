@@ -103,15 +103,15 @@ class Cubic(NamedTuple):
 
     def as_arrays(self) -> Arrays:
         return {
-            f"{number:04d}/{name}": array
+            f"{number:04d}-{name}": array
             for number, block in enumerate(self.blocks)
             for name, array in block._asdict().items()
         }
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Cubic":
-        numbers = sorted({name.split("/")[0] for name in arrays})
-        return cls([Block(*(arrays[f"{n}/{name}"] for name in Block._fields)) for n in numbers])
+        numbers = sorted({name.split("-")[0] for name in arrays})
+        return cls([Block(*(arrays[f"{n}-{name}"] for name in Block._fields)) for n in numbers])
 
 
 def joined(cubics: Sequence[Cubic], places: Sequence[Sequence[int]]) -> Cubic:
@@ -187,7 +187,11 @@ def _products(maps: Maps, pairs: NDArray[np.int64]) -> Iterator[tuple[slice, Map
 def _pair_products(maps: Maps, pairs: NDArray[np.int64], start: int, stop: int) -> Maps:
     products = np.empty((len(pairs), stop - start))
     for p in range(len(pairs)):
-        first, second, row = maps[pairs[p, 0], start:stop], maps[pairs[p, 1], start:stop], products[p]
+        first, second, row = (
+            maps[pairs[p, 0], start:stop],
+            maps[pairs[p, 1], start:stop],
+            products[p],
+        )
         for i in range(len(row)):
             row[i] = first[i] * second[i]
     return products

@@ -1,4 +1,4 @@
-"""A shape that does not separate, as a sum of modes that do (Fergusson, Liguori & Shellard 2010)."""
+"""A shape that does not separate, as modes that do (Fergusson, Liguori & Shellard 2010)."""
 
 import itertools
 from typing import NamedTuple
@@ -43,7 +43,9 @@ def expanded(shape: GeneralShape, theory: Theory) -> SeparableShape:
     for degree in _DEGREES:
         factors = _DIVERGENT + [_Mode(n, reach / 2) for n in range(degree + 1)]
         smooth = itertools.combinations_with_replacement(range(degree + 1), 3)
-        triples = np.array([(-3, -3, -1), (-3, -2, 0), *(t for t in smooth if sum(t) <= degree)]) + 3
+        triples = (
+            np.array([(-3, -3, -1), (-3, -2, 0), *(t for t in smooth if sum(t) <= degree)]) + 3
+        )
         legs = np.array([factor(k, power) for factor in factors]) / power ** (2 / 3)
         (found,) = fit_products(legs, triples, target[None], weight, 1e-7)
         orders = itertools.permutations(triples.T)

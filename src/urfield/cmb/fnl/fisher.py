@@ -20,7 +20,7 @@ from urfield.cmb.fnl.lensing import lensing_cubic
 from urfield.cmb.fnl.radial import primordial_cubic, whitening
 from urfield.cmb.fnl.shapes import USUAL_SHAPES, Shape, named_shapes
 from urfield.cmb.fnl.tables import aligned
-from urfield.cmb.parameters import ROWS, Fields
+from urfield.cmb.parameters import ROWS, Fields, measured_rows
 from urfield.cmb.sphere import legendre
 from urfield.cmb.theory import Theory
 from urfield.errors import InputError
@@ -115,7 +115,9 @@ class Forecast:
 
     def __repr__(self) -> str:
         columns = {"sigma": self.sigma, "sigma, jointly": self.sigma_joint}
-        columns = {key: c for key, c in columns.items() if c} | {"ISW-lensing bias": self.isw_lensing_bias}
+        columns = {key: c for key, c in columns.items() if c} | {
+            "ISW-lensing bias": self.isw_lensing_bias
+        }
         rows = [[name, *(f"{c[name]:.4g}" for c in columns.values())] for name in self.shapes]
         lensing = f"ISW-lensing has a signal-to-noise ratio of {self.isw_lensing_snr:.2g}."
         return f"{aligned([['f_NL', *columns], *rows])}\n{lensing}"
@@ -140,11 +142,14 @@ def forecast(
             "The sky fraction must be above 0 and at most 1, and the beam (arcmin) and the noise "
             "(microK arcmin) must be zero or positive."
         )
-    shapes, first = named_shapes(shapes), ROWS[fields].start
-    rows, window = slice(first, first + len(fields)), windows.gaussian_beam(beam, theory.lmax)
+    shapes = named_shapes(shapes)
+    rows, window = measured_rows(fields), windows.gaussian_beam(beam, theory.lmax)
     power = (np.radians(levels / 60)[:, None] / np.maximum(window, 1e-30)) ** 2
     covariance = theory.spectra[: theory.lmax + 1, :2, :2] + power.T[..., None] * np.eye(2)
     covariance = covariance[:, rows, rows]
-    cubics = primordial_cubic(theory, fields, shapes, covariance, _TOLERANCE), lensing_cubic(theory, fields)
+    cubics = (
+        primordial_cubic(theory, fields, shapes, covariance, _TOLERANCE),
+        lensing_cubic(theory, fields),
+    )
     fisher = fisher_matrix(joined(cubics, [range(len(shapes)), [len(shapes)]]), covariance)
     return Forecast([shape.name for shape in shapes], sky_fraction * fisher)

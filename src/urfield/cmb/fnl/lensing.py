@@ -13,7 +13,7 @@ import numpy as np
 from scipy.signal import convolve
 
 from urfield.cmb.fnl.cubic import Block, Cubic
-from urfield.cmb.parameters import ROWS, Fields
+from urfield.cmb.parameters import Fields, measured_rows
 from urfield.cmb.theory import Theory
 
 
@@ -28,8 +28,11 @@ def lensing_cubic(theory: Theory, fields: Fields) -> Cubic:
     """In microK^3. A lensed theory gives it the lensed spectra, which is the better prediction."""
     ell = np.arange(theory.lmax + 1.0)
     laplacian, present = ell * (ell + 1), ell > 1
-    rows = slice(ROWS[fields].start, ROWS[fields].start + len(fields))
-    potential, spectra = theory.lensing[1:, : len(ell)][rows], theory.spectra[: len(ell), rows, rows]
+    rows = measured_rows(fields)
+    potential, spectra = (
+        theory.lensing[1:, : len(ell)][rows],
+        theory.spectra[: len(ell), rows, rows],
+    )
     blocks = []
     for row, name in enumerate(fields):
         polynomial, spin = _linear(0, 1, 1, -1) / 2, 1.0 * present
@@ -38,7 +41,11 @@ def lensing_cubic(theory: Theory, fields: Fields) -> Cubic:
             ratio[0, 1, 1] -= 2
             polynomial = convolve(polynomial, ratio / 2, method="direct")
             spin = present / np.sqrt(np.maximum(laplacian * (laplacian - 2), 1))
-        legs = potential * present, spectra[:, row].T * spin, np.eye(len(fields))[row, :, None] * spin
+        legs = (
+            potential * present,
+            spectra[:, row].T * spin,
+            np.eye(len(fields))[row, :, None] * spin,
+        )
         filters = np.array([leg * laplacian**n for leg in legs for n in range(len(polynomial))])
         powers = np.argwhere(polynomial)
         triples = powers + len(polynomial) * np.arange(3)

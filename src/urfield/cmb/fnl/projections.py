@@ -35,20 +35,26 @@ def top_hats(edges: NDArray[np.int64]) -> NDArray[np.float64]:
 
 def _for_each_field(functions: NDArray[np.float64], fields: int) -> NDArray[np.float64]:
     """Function p on field f is the filter p * fields + f."""
-    return (functions[:, None, None] * np.eye(fields)[..., None]).reshape(-1, fields, functions.shape[1])
+    return (functions[:, None, None] * np.eye(fields)[..., None]).reshape(
+        -1, fields, functions.shape[1]
+    )
 
 
 def binned_cubic(exact: Cubic, covariance: NDArray[np.float64]) -> Cubic:
     """Each bispectrum's weighted mean in each triple of bins."""
     edges, fields = bin_edges(exact.lmax), covariance.shape[-1]
     filters = _for_each_field(top_hats(edges), fields)
-    triangles = Triangles.sample(exact.lmax, fields, min(20, math.ceil(math.log2(8 * len(filters) ** 3))))
+    triangles = Triangles.sample(
+        exact.lmax, fields, min(20, math.ceil(math.log2(8 * len(filters) ** 3)))
+    )
     legs = (np.searchsorted(edges, triangles.ell, "right") - 1) * fields + triangles.field
     cells, which = np.unique(
         np.ravel_multi_index(tuple(np.sort(legs, axis=0)), (len(filters),) * 3), return_inverse=True
     )
     values = exact.mixed(whitening(covariance)).at(triangles) * triangles.weight
-    means = np.array([np.bincount(which, row) for row in values]) / np.bincount(which, triangles.weight)
+    means = np.array([np.bincount(which, row) for row in values]) / np.bincount(
+        which, triangles.weight
+    )
     tensor = np.zeros((exact.count, *[len(filters)] * 3))
     for order in itertools.permutations(np.unravel_index(cells, tensor.shape[1:])):
         tensor[:, *order] = means

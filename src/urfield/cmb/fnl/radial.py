@@ -17,7 +17,7 @@ from urfield.cmb.fnl.cubic import Block, Cubic, joined
 from urfield.cmb.fnl.expansion import expanded
 from urfield.cmb.fnl.shapes import STANDARD_FACTORS, SeparableShape, Shape
 from urfield.cmb.fnl.triangles import Triangles
-from urfield.cmb.parameters import ROWS, Fields
+from urfield.cmb.parameters import Fields, measured_rows
 from urfield.cmb.theory import Theory
 from urfield.errors import InputError
 
@@ -46,17 +46,21 @@ def whitening(covariance: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def on_radii(
-    theory: Theory, fields: Fields, shapes: Sequence[SeparableShape], radii: NDArray, weights: NDArray
+    theory: Theory,
+    fields: Fields,
+    shapes: Sequence[SeparableShape],
+    radii: NDArray,
+    weights: NDArray,
 ) -> Cubic:
     """The plain sum over `radii`, with the `weights` r^2 dr. Each radius is a block."""
     factors = list(dict.fromkeys(factor for shape in shapes for factor in shape.factors))
-    k, first = theory.transfer.k, ROWS[fields].start
+    k = theory.transfer.k
     values = np.array([factor(k, theory.potential_power(k)) + 0 * k for factor in factors])
     if not np.isfinite(values).all():
         raise InputError(f"The shape '{shapes[0].name}' is not finite at every k.")
     # A sharp end in k would ring at every radius, faster than the grid can follow.
     values *= np.sin(np.pi / 2 * np.minimum((1 - k / k[-1]) / _TAPER, 1)) ** 2
-    filters = np.moveaxis(theory.radial(radii, values)[:, first : first + len(fields)], -1, 0)
+    filters = np.moveaxis(theory.radial(radii, values)[:, measured_rows(fields)], -1, 0)
     tensor = np.array([shape.tensor(factors) for shape in shapes])
     return Cubic([Block(f.copy(), w * tensor) for f, w in zip(filters, weights, strict=True)])
 

@@ -68,7 +68,9 @@ def fit_products(
     for start in range(0, len(weight), _ROWS_AT_ONCE):
         span = slice(start, start + _ROWS_AT_ONCE)
         root, (a, b, c) = np.sqrt(weight[span]), legs[..., span][triples.T].swapaxes(1, 2)
-        design = sum(a[i] * (b[i - 1] * c[i - 2] + b[i - 2] * c[i - 1]) for i in range(3)) * root / 6
+        design = (
+            sum(a[i] * (b[i - 1] * c[i - 2] + b[i - 2] * c[i - 1]) for i in range(3)) * root / 6
+        )
         gram += design @ design.T
         overlaps += design @ (targets[:, span] * root).T
     gram[np.diag_indices_from(gram)] *= 1 + ridge

@@ -1,0 +1,102 @@
+"""Every f_NL estimator on masked maps with uneven noise, Gaussian and with paired injections.
+
+python validation/fnl_estimators.py OUT [MAPS]
+
+The Monte Carlo and the maps' results go into OUT, and carry on there.
+"""
+
+import sys
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+from rich.console import Console
+from scipy.stats import ttest_1samp
+
+from urfield import cmb
+from urfield.cmb.fnl.monte_carlo import non_gaussian_signal
+from urfield.cmb.fnl.radial import primordial_cubic
+from urfield.cmb.fnl.shapes import USUAL_SHAPES, named_shapes
+from urfield.cmb.fnl.significance import holm
+from urfield.cmb.fnl.statistics import ESTIMATORS
+from urfield.runs.cmb.fnl_store import FolderStore
+
+sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
+from cmb_sky import planck_like
+
+INJECTED = {"local": 100, "equilateral": 500, "orthogonal": 400}
+SERIES = 9  # These maps are not among the Monte Carlo's.
+
+store = FolderStore(Path(sys.argv[1]), Console(stderr=True))
+count = int(sys.argv[2]) if len(sys.argv) > 2 else 200
+theory = cmb.Theory(300, lensed=False)
+model = cmb.SkyModel(theory, planck_like(128, microk_arcmin=300, beam=40))
+estimator = cmb.FnlEstimator(model, estimators=ESTIMATORS, simulations=120, store=store)
+squaring = cmb.LocalSimulator(theory, fields="T")
+
+
+@cache
+def template(shape):
+    """With radii of its own, and a hundredth of the estimator's error."""
+    return primordial_cubic(theory, "T", named_shapes(shape), estimator.weights.covariance, 1e-5)
+
+
+def shapes_on(number):
+    return ["local", *{0: ["equilateral"], 1: ["orthogonal"]}.get(number % 4, [])]
+
+
+def estimates(x):
+    return estimator.of_weighted(x, subtract_lensing=False).estimates
+
+
+def analyse(number):
+    signal, maps = estimator.skies.draw(number, SERIES)
+    x = estimator.weights(maps)
+    skies = {"gaussian": x}
+    for shape in shapes_on(number):
+        if shape == "local":
+            extra = squaring.draw(signal, estimator.skies.stream(SERIES, number, 2)).signal[:1]
+        else:
+            extra = non_gaussian_signal(template(shape), model, signal[:1])[0]
+        # The filter is linear, so one solution serves both signs.
+        step = estimator.weights(model.observe(INJECTED[shape] * extra))
+        skies |= {f"+{shape}": x + step, f"-{shape}": x - step}
+    return {
+        f"{sky} {name} {shape}": np.array([found.value, found.sigma])
+        for sky, weighted in skies.items()
+        for name, own in estimates(weighted).items()
+        for shape, found in own.items()
+    }
+
+
+tasks = {f"trials/{number:03d}": partial(analyse, number) for number in range(count)}
+store.complete(tasks, "maps")
+trials = [store[name] for name in tasks]
+
+
+def column(key, part=0):
+    return np.array([trial[key][part] for trial in trials if key in trial])
+
+
+print(f"{count} maps, on {model.instrument.sky_fraction[0]:.0%} of the sky")
+print("estimator, shape: sigma, scatter / sigma, mean / sigma, response (pairs), r with KSW")
+chances = {}
+for name in ESTIMATORS:
+    for shape in ["local"] if name == "minkowski" else USUAL_SHAPES:
+        gaussian, plus, minus = (
+            column(f"{sky} {name} {shape}") for sky in ("gaussian", f"+{shape}", f"-{shape}")
+        )
+        sigma, f = column(f"gaussian {name} {shape}", 1)[0], INJECTED[shape]
+        response = (plus - minus) / (2 * f)
+        for label, misses in {"0": gaussian, "+": plus - f, "-": minus + f}.items():
+            chances[f"{name} {shape} {label}"] = ttest_1samp(misses, 0).pvalue
+        print(
+            f"{name}, {shape}: {sigma:.1f}, {gaussian.std(ddof=1) / sigma:.3f}, "
+            f"{gaussian.mean() / sigma:+.3f}, {response.mean():.3f} +- "
+            f"{response.std(ddof=1) / len(response) ** 0.5:.3f} ({len(response)}), "
+            f"{np.corrcoef(gaussian, column(f'gaussian ksw {shape}'))[0, 1]:.4f}"
+        )
+print(
+    f"Of {len(chances)} tests for bias, the lowest p is {min(chances.values()):.3f} "
+    f"({min(chances, key=chances.get)}), and {holm([*chances.values()]).min():.2f} after Holm's correction."
+)
