@@ -15,10 +15,10 @@ from scipy.stats import ttest_1samp
 
 from urfield import cmb
 from urfield.cmb.fnl.monte_carlo import non_gaussian_signal
+from urfield.cmb.fnl.options import ESTIMATORS
 from urfield.cmb.fnl.radial import primordial_cubic
 from urfield.cmb.fnl.shapes import USUAL_SHAPES, named_shapes
 from urfield.cmb.fnl.significance import holm
-from urfield.cmb.fnl.statistics import ESTIMATORS
 from urfield.runs.cmb.fnl_store import FolderStore
 
 sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))

@@ -13,6 +13,9 @@ from .report.inflation import plot_inflation as plot_inflation
 from .report.survey_check import plot_survey as plot_survey
 from .runs.analysis import run as run
 from .runs.checks import check as check
+from .runs.cmb.fnl import estimate_fnl as estimate_fnl
+from .runs.cmb.fnl_setup import run_fnl_monte_carlo as run_fnl_monte_carlo
+from .runs.cmb.fnl_validation import validate_fnl as validate_fnl
 from .runs.cmb.reconstruction import reconstruct_cmb as reconstruct_cmb
 from .runs.cmb.simulation import simulate_cmb as simulate_cmb
 from .runs.cmb.spectrum import sample_cmb_spectrum as sample_cmb_spectrum

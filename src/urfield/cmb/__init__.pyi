@@ -5,6 +5,7 @@ from .fnl.estimator import FnlEstimator as FnlEstimator
 from .fnl.fisher import forecast as forecast
 from .fnl.limits import curvaton_limit as curvaton_limit
 from .fnl.limits import sound_speed_limit as sound_speed_limit
+from .fnl.posterior import LocalModel as LocalModel
 from .fnl.shapes import GeneralShape as GeneralShape
 from .fnl.shapes import Power as Power
 from .fnl.shapes import SeparableShape as SeparableShape

@@ -48,6 +48,18 @@ class Instrument:
         if not np.all((self.noise > 0) & np.isfinite(self.noise), where=self.mask):
             raise InputError("The noise must be positive and finite in every observed pixel.")
 
+    def within(self, mask: ArrayLike) -> "Instrument":
+        """The same, with only the pixels that this mask also keeps."""
+        return Instrument(
+            self.nside,
+            self.fields,
+            noise=self.noise,
+            mask=self.mask & np.asarray(mask, bool),
+            beam=self.beam,
+            pixel_window=self.pixel_window,
+            templates=self.templates,
+        )
+
     def broadcast(self, name: str, values: NDArray) -> NDArray:
         try:
             return np.broadcast_to(values, self.shape)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from urfield.cmb.fnl.fisher import degenerate
+from urfield.cmb.fnl.fisher import correlation, degenerate
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Estimate:
         default_factory=lambda: np.zeros(0), repr=False, compare=False
     )
     """The estimate on each Gaussian simulation."""
+    correlation: dict[str, float] = field(default_factory=dict, repr=False, compare=False)
+    """Of `value` with that of each shape."""
 
     def shifted(self, offset: float) -> Self:
         joint = None if self.joint_value is None else self.joint_value + offset
@@ -55,10 +57,18 @@ class Calibration(NamedTuple):
                 np.sqrt((inverse @ self.covariance @ inverse.T).diagonal()),
             ]
         rows = zip(
-            self.shapes, np.transpose(columns).tolist(), (self.simulated / own).T, strict=True
+            np.transpose(columns).tolist(),
+            (self.simulated / own).T,
+            correlation(self.covariance).tolist(),
+            strict=True,
         )
         return {
-            shape: Estimate(*numbers, simulated=simulated) for shape, numbers, simulated in rows
+            shape: Estimate(
+                *numbers,
+                simulated=simulated,
+                correlation=dict(zip(self.shapes, alike, strict=True)),
+            )
+            for shape, (numbers, simulated, alike) in zip(self.shapes, rows, strict=True)
         }
 
 

@@ -8,23 +8,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from urfield.cmb.cache import Arrays
-from urfield.cmb.fnl import minkowski
 from urfield.cmb.fnl.estimates import Calibration, Estimate, fit_weights
-from urfield.cmb.fnl.fisher import degenerate
 from urfield.cmb.fnl.monte_carlo import MonteCarlo, Skies
-from urfield.cmb.fnl.radial import whitening
+from urfield.cmb.fnl.options import require_cuts, require_estimators, require_independent
 from urfield.cmb.fnl.shapes import LENSING, USUAL_SHAPES, Shape, named_shapes
 from urfield.cmb.fnl.significance import Peak, rank_among
 from urfield.cmb.fnl.statistics import Statistics
 from urfield.cmb.fnl.store import MemoryStore, Store
-from urfield.cmb.fnl.triangles import Triangles
 from urfield.cmb.fnl.weights import WEIGHTS
 from urfield.cmb.harmonics import Alm
 from urfield.cmb.model import SkyModel
 from urfield.errors import InputError, suggestion
-
-# The last two learn their weights from the simulations.
-_FEWEST = {"ksw": 20, "skew_cl": 40, "minkowski": 2 * minkowski.FEATURES + 12}
 
 Estimates = dict[str, Estimate]
 
@@ -78,18 +72,14 @@ class FnlEstimator:
             raise InputError(
                 f"The weights '{weights}' are not known. {suggestion(weights, WEIGHTS)}"
             )
-        for name in estimators:
-            if simulations < _FEWEST.get(name, 0):
-                raise InputError(
-                    f"{name} needs {_FEWEST[name]} simulations or more, not {simulations}."
-                )
-        self.weights, self.skies = WEIGHTS[weights](model), Skies(model, seed, channel)
-        self.statistics = statistics = Statistics(
-            self.weights, named_shapes(shapes), estimators, cuts, store
-        )
-        self._joint = joint
+        shapes, cuts = named_shapes(shapes), list(cuts)
+        require_estimators(estimators, simulations)
+        require_cuts(cuts, model.lmax)
         if joint:
-            self._require_independent()
+            require_independent(shapes)
+        self.weights, self.skies = WEIGHTS[weights](model), Skies(model, seed, channel)
+        self.statistics = statistics = Statistics(self.weights, shapes, estimators, cuts, store)
+        self._joint = joint
         self.monte_carlo = MonteCarlo(self.weights, statistics, self.skies, store)
         self.moments = moments = self.monte_carlo.moments(simulations)
         simulated, self._calibrations = moments.simulated, {}
@@ -110,17 +100,6 @@ class FnlEstimator:
         if statistics.minkowski:
             response = self.monte_carlo.minkowski_response(simulations // 4).mean(axis=0)
             self._calibrate("minkowski", ["local"], simulated["minkowski"][:, None], response[None])
-
-    def _require_independent(self) -> None:
-        covariance = self.weights.covariance
-        triangles = Triangles.sample(len(covariance) - 1, covariance.shape[-1], 12)
-        values = self.statistics.cubics["ksw"].mixed(whitening(covariance)).at(triangles)
-        if degenerate(values * triangles.weight @ values.T):
-            raise InputError(
-                f"The shapes {', '.join(self.statistics.shapes)} cannot be fitted together, since "
-                "one is a sum of others, as folded is (equilateral - orthogonal) / 2. Drop one, or "
-                "set `joint` to false."
-            )
 
     def _calibrate(
         self, name: str, shapes: list[str], features: NDArray, response: NDArray
@@ -171,6 +150,12 @@ class FnlEstimator:
             self._skew_spectra(found, subtract_lensing) if "skew_cl" in self._fits else {},
             *self._slices(found["slices"]),
         )
+
+    def ksw(self, x: Alm) -> NDArray[np.float64]:
+        """KSW's value alone for each shape, from weighted maps, with any lensing bias left in."""
+        rows = self.statistics.rows["ksw"]
+        linear = np.tensordot(self.moments.mean_gradient[rows], x, 2)
+        return (self.statistics.cubics["ksw"](x) - linear) / self.moments.response[rows].diagonal()
 
     def _skew_spectra(self, found: Arrays, subtract_lensing: bool) -> dict[str, SkewSpectrum]:
         spectra, features = (

@@ -48,14 +48,16 @@ def expanded(shape: GeneralShape, theory: Theory) -> SeparableShape:
         )
         legs = np.array([factor(k, power) for factor in factors]) / power ** (2 / 3)
         (found,) = fit_products(legs, triples, target[None], weight, 1e-7)
-        orders = itertools.permutations(triples.T)
-        fitted = sum(found @ (legs[a, 0] * legs[b, 1] * legs[c, 2]) for a, b, c in orders) / 6
-        missed = weight @ (fitted - target) ** 2 / (weight @ target**2)
-        if missed < (_LOOSEST if degree == _DEGREES[-1] else _TOLERANCE):
-            terms = zip(6 * found, triples, strict=True)
-            return SeparableShape(
-                shape.name, [(t, factors[a], factors[b], factors[c]) for t, (a, b, c) in terms]
-            )
+        terms = zip(6 * found, triples, strict=True)
+        fit = SeparableShape(
+            shape.name, [(t, factors[a], factors[b], factors[c]) for t, (a, b, c) in terms]
+        )
+        misses = fit.at(k, power) / (6 * power.prod(axis=0) ** (2 / 3)) - target
+        if (
+            weight @ misses**2
+            < (_LOOSEST if degree == _DEGREES[-1] else _TOLERANCE) * weight @ target**2
+        ):
+            return fit
     raise InputError(
         f"The modes cannot follow the shape '{shape.name}'. Check that it is symmetric in k1, k2 "
         "and k3. If it oscillates, write it as a SeparableShape."

@@ -16,7 +16,6 @@ THRESHOLDS = np.array([-2.4, -1.2, 0, 1.2, 2.4])
 """In units of the map's own rms."""
 # Smoothing scales as shares of lmax, and the softness of a threshold.
 _SCALES, _SOFTNESS = (1.0, 0.35, 0.12), 0.5
-FEATURES = 8 * len(_SCALES)
 _TABLE = np.linspace(-6, 6, 241)
 
 

@@ -23,7 +23,7 @@ from urfield.cmb.local import LocalSimulator
 from urfield.cmb.model import SkyModel
 from urfield.cmb.sphere import Maps
 
-_PROBES, _BATCH = 100, 10
+PROBES, _BATCH = 100, 10
 # Spawn keys. Those from 0 to 2 belong to the other CMB analyses.
 GAUSSIAN, _CALIBRATION = 3, 4
 
@@ -86,7 +86,7 @@ class MonteCarlo:
     def moments(self, count: int) -> Moments:
         maps = {_map(n): partial(self._simulate, n) for n in range(count)}
         self._store.complete(maps, "simulations")
-        probes, loaded, batches = min(count, _PROBES), {}, {}
+        probes, loaded, batches = min(count, PROBES), {}, {}
 
         def batch(numbers: range) -> Arrays:
             if not loaded:

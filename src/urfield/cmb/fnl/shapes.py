@@ -16,7 +16,7 @@ Factor = Callable[[NDArray[np.float64], NDArray[np.float64]], NDArray[np.float64
 
 LENSING = "isw_lensing"
 PIVOT = 0.05
-_PROBES = np.geomspace(1e-4, 0.3, 50)
+_PROBES = np.outer([1, 1.7, 2.3], np.geomspace(1e-4, 0.2, 50))
 
 
 class Power(NamedTuple):
@@ -51,9 +51,16 @@ class SeparableShape:
                 tensor[order] += coefficient / 6
         return tensor
 
+    def at(self, k: NDArray[np.float64], power: NDArray[np.float64]) -> NDArray[np.float64]:
+        """B, given k and P_Phi(k) of shape (3, triangles)."""
+        legs, total = {f: f(k, power) + 0 * k for f in self.factors}, np.zeros(k.shape[1])
+        for coefficient, *factors in self.terms:
+            for f, g, h in itertools.permutations(factors):
+                total += coefficient / 6 * legs[f][0] * legs[g][1] * legs[h][2]
+        return total
+
     def __repr__(self) -> str:
-        values = [factor(_PROBES, 1e-8 / _PROBES**3) + 0 * _PROBES for factor in self.factors]
-        return _described(self.name, [*values, self.tensor(self.factors).ravel()])
+        return _described(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -63,17 +70,21 @@ class GeneralShape:
     name: str
     function: Callable[[NDArray, NDArray, NDArray], NDArray]
 
+    def at(self, k: NDArray[np.float64], power: NDArray[np.float64]) -> NDArray[np.float64]:
+        """B, given k and P_Phi(k) of shape (3, triangles)."""
+        return 6 * power.prod(axis=0) ** (2 / 3) * self.function(*k)
+
     def __repr__(self) -> str:
-        return _described(self.name, [self.function(_PROBES, 1.7 * _PROBES, 2.3 * _PROBES)])
+        return _described(self)
 
 
 Shape = SeparableShape | GeneralShape
 
 
-def _described(name: str, values: Iterable[NDArray]) -> str:
+def _described(shape: Shape) -> str:
     """Stands for the shape in a stored configuration, and changes when the shape does."""
-    text = " ".join(f"{value:.8g}" for row in values for value in np.ravel(row))
-    return f"{name} from Python, digest {hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    text = " ".join(f"{value:.8g}" for value in shape.at(_PROBES, 1e-8 / _PROBES**3))
+    return f"{shape.name} from Python, digest {hashlib.sha256(text.encode()).hexdigest()[:16]}"
 
 
 def _standard(name: str, *coefficients: float) -> SeparableShape:

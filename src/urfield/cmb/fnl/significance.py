@@ -1,5 +1,6 @@
 """Corrections for having looked in many places."""
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy.stats import norm
 
 from urfield.cmb import harmonics
+from urfield.cmb.fnl.estimates import Estimate
 
 _DRAWS = 100_000
 
@@ -43,6 +45,18 @@ def look_elsewhere(scores: ArrayLike, correlation: ArrayLike) -> Peak:
         local,
         min(1.0, local * len(scores) * float(np.mean(1 / crossings))),
     )
+
+
+def scan(by_lmax: Mapping[int, Mapping[str, Estimate]]) -> tuple[str, Peak]:
+    """The highest peak over every shape and lmax, and where it is."""
+    points = {
+        f"{shape} up to l = {lmax}": found
+        for lmax, own in by_lmax.items()
+        for shape, found in own.items()
+    }
+    alike = np.atleast_2d(np.corrcoef([found.simulated for found in points.values()]))
+    peak = look_elsewhere([found.value / found.sigma for found in points.values()], alike)
+    return list(points)[peak.where], peak
 
 
 def rank_among(scores: NDArray[np.float64], simulated: NDArray[np.float64]) -> Peak:

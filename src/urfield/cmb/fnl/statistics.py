@@ -13,15 +13,14 @@ from urfield.cmb.cache import Arrays
 from urfield.cmb.fnl.cubic import Cubic, triple_integrals
 from urfield.cmb.fnl.lensing import lensing_cubic
 from urfield.cmb.fnl.minkowski import Minkowski
+from urfield.cmb.fnl.options import ESTIMATORS
 from urfield.cmb.fnl.projections import binned_cubic, modal_cubic, top_hats
 from urfield.cmb.fnl.radial import primordial_cubic
 from urfield.cmb.fnl.shapes import LENSING, Shape
 from urfield.cmb.fnl.store import Store
 from urfield.cmb.fnl.weights import AbstractWeights
 from urfield.cmb.harmonics import Alm
-from urfield.errors import InputError, suggestion
 
-ESTIMATORS = ("ksw", "binned", "modal", "skew_cl", "minkowski")
 BINS = 12
 """Of the skew spectra and of the bispectrum's slices."""
 _PROJECTIONS = {"binned": binned_cubic, "modal": modal_cubic}
@@ -44,12 +43,8 @@ class Statistics:
     ) -> None:
         model, covariance, asked = weights.model, weights.covariance, {"ksw", *estimators}
         theory, fields = model.theory, model.instrument.fields
-        for name in asked - set(ESTIMATORS):
-            raise InputError(f"The estimator '{name}' is not known. {suggestion(name, ESTIMATORS)}")
         self.shapes, self.cuts = [shape.name for shape in shapes], sorted(set(cuts) - {model.lmax})
         self.estimators = [name for name in ESTIMATORS if name in asked]
-        if not all(4 <= lmax <= model.lmax for lmax in (*self.cuts, model.lmax)):
-            raise InputError(f"lmax, and each lower one, must lie between 4 and {model.lmax}.")
         described = repr((shapes, self.estimators, self.cuts)).encode()
         self.name = f"statistics-{hashlib.sha256(described).hexdigest()[:12]}"
 

@@ -11,9 +11,11 @@ from numpy.typing import NDArray
 
 from urfield.errors import InputError
 from urfield.report.charts import embed_chart
+from urfield.report.cmb.fnl import fnl_page, validation_page
 from urfield.report.cmb.skies import SkyPanel, sky_panels
 from urfield.report.cmb.spectra import error_chart, posterior_chart, simulation_chart
 from urfield.report.traces import autocorrelation_chart, trace_chart
+from urfield.runs.cmb.fnl_run import FNL, VALIDATION
 from urfield.runs.cmb.schema import CmbConfig
 from urfield.runs.cmb.spectrum_run import KIND, SpectrumRun
 from urfield.runs.config import as_data, as_yaml, load_document
@@ -34,6 +36,10 @@ def write_cmb_report(path: str | os.PathLike[str]) -> Path:
         raise InputError(f"{folder.path} holds no CMB analysis. Use `urfield report` on it.")
     if not folder.started:
         raise InputError(f"`urfield {folder.kind}` has saved nothing in {folder.path} yet.")
+    if folder.kind == FNL:
+        return write_cmb_page(folder, "cmb_fnl.html", **fnl_page(folder))
+    if folder.kind == VALIDATION:
+        return write_cmb_page(folder, "cmb_validate.html", **validation_page(folder))
     with open_arrays(folder.path / "results.h5", "Run the command again.") as file:
         results = {name: file[name][()] for name in file if name != "preview" and "alm" not in name}
         previews = dict(file["preview"].items())
@@ -70,7 +76,11 @@ def write_cmb_page(folder: RunFolder, template: str, **values: Any) -> Path:
 
 
 def _sections(kind: str) -> tuple[str, ...]:
-    own = {"cmb simulate": ("reconstruct",), KIND: ("spectrum", "sampler")}
+    own = {
+        "cmb simulate": ("reconstruct",),
+        KIND: ("spectrum", "sampler"),
+        VALIDATION: ("fnl", "validation"),
+    }
     return own.get(kind, (kind.removeprefix("cmb "),))
 
 

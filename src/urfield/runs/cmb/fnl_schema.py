@@ -1,11 +1,118 @@
 """The `fnl` section of a CMB configuration."""
 
-from pydantic import PositiveInt
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
-from urfield.runs.sections import Section
+from pydantic import (
+    Field,
+    PlainValidator,
+    PositiveInt,
+    ValidationInfo,
+    WrapValidator,
+    model_validator,
+)
+
+from urfield.cmb.fnl import options
+from urfield.cmb.fnl.shapes import (
+    SHAPES,
+    USUAL_SHAPES,
+    GeneralShape,
+    Power,
+    SeparableShape,
+    Shape,
+    named_shapes,
+)
+from urfield.runs.cmb.values import Listed
+from urfield.runs.sections import File, Name, Section, one_of, read_prior
+from urfield.stats.priors import AbstractPrior, Uniform
+
+BAYESIAN = "bayesian"
+_Three = Annotated[list[Annotated[float, Field(ge=-10, le=10)]], Field(min_length=3, max_length=3)]
+
+
+class TermConfig(Section):
+    coefficient: float
+    powers: _Three
+    k_powers: _Three = Field(default_factory=lambda: [0.0] * 3)
+
+
+class ShapeConfig(Section):
+    name: Name
+    terms: Annotated[list[TermConfig], Listed, Field(min_length=1, max_length=20)]
+
+    def shape(self) -> SeparableShape:
+        legs = (map(Power, term.powers, term.k_powers) for term in self.terms)
+        terms = [
+            (term.coefficient, f, g, h) for term, (f, g, h) in zip(self.terms, legs, strict=True)
+        ]
+        return SeparableShape(self.name, terms)
+
+
+def _shape(value: Any, validate: Any, info: ValidationInfo) -> Any:
+    """A name, a definition or, from Python, a shape."""
+    if isinstance(value, Mapping | ShapeConfig):
+        return validate(value)
+    known: Any = one_of(SHAPES, (SeparableShape, GeneralShape)).func
+    return known(value, info)
+
+
+def _wide_prior(value: Any) -> AbstractPrior:
+    prior = value if isinstance(value, AbstractPrior) else read_prior(value)
+    if not isinstance(prior, AbstractPrior) or not prior.low < 0 < prior.high:
+        raise ValueError("This must be a prior on both sides of zero, as {uniform: [-5000, 5000]}.")
+    return prior
+
+
+class BayesianConfig(Section):
+    lmax: int = Field(32, ge=options.LOWEST_LMAX, le=options.HIGHEST_BAYESIAN_LMAX)
+    prior: Annotated[AbstractPrior, PlainValidator(_wide_prior)] = Uniform(*options.PRIOR_RANGE)
+    chains: int = Field(2, ge=1, le=256)
+    warmup: int = Field(60, ge=20)
+    draws: PositiveInt | None = None
+    target_ess: PositiveInt | None = None
 
 
 class FnlConfig(Section):
-    shapes: tuple[str, ...] = ("local", "equilateral", "orthogonal")
-    estimators: tuple[str, ...] = ("ksw",)
-    simulations: PositiveInt = 200
+    shapes: Annotated[list[Annotated[ShapeConfig, WrapValidator(_shape)]], Listed] = Field(
+        default_factory=lambda: list[Any](USUAL_SHAPES), min_length=1, max_length=100
+    )
+    joint: bool = True
+    estimators: Annotated[list[Annotated[str, one_of([*options.ESTIMATORS, BAYESIAN])]], Listed] = (
+        Field(default_factory=lambda: ["ksw"])
+    )
+    weights: Literal["optimal", "inpainted"] = "optimal"
+    simulations: int = Field(200, ge=1, le=100_000)
+    monte_carlo: File | None = None
+    seed: int = Field(0, ge=0)
+    lmax_cuts: Annotated[list[int], Listed, Field(max_length=30)] | None = None
+    subtract_lensing: bool | None = None
+    blind: bool = False
+    bayesian: BayesianConfig = Field(default_factory=lambda: BayesianConfig.model_validate({}))
+
+    @model_validator(mode="after")
+    def _can_be_run(self, info: ValidationInfo) -> Self:
+        if not (info.context or {}).get("stored"):
+            options.require_estimators(self.frequentist, self.simulations)
+            shapes = self.all_shapes()
+            for together in [shapes] if self.joint else [[shape] for shape in shapes]:
+                options.require_independent(together)
+        return self
+
+    @property
+    def frequentist(self) -> list[str]:
+        return [name for name in self.estimators if name != BAYESIAN]
+
+    def all_shapes(self) -> list[Shape]:
+        return named_shapes(s.shape() if isinstance(s, ShapeConfig) else s for s in self.shapes)
+
+    def cuts(self, lmax: int) -> list[int]:
+        """By default, each quarter of lmax."""
+        usual = [cut for n in (1, 2, 3) if (cut := n * lmax // 4) >= options.LOWEST_LMAX]
+        return usual if self.lmax_cuts is None else self.lmax_cuts
+
+    def lasting(self) -> Self:
+        """Without what may change from one run in a folder to the next."""
+        bayesian = self.bayesian.model_copy(update={"draws": None, "target_ess": None})
+        return self.model_copy(
+            update={"simulations": None, "monte_carlo": None, "bayesian": bayesian}
+        )

@@ -14,7 +14,7 @@ from urfield.cmb.survey_patterns import latitude_cut, scanning_noise
 from urfield.errors import InputError, about
 from urfield.runs.cmb.beams import read_beam
 from urfield.runs.cmb.healpix_files import MapTable, microkelvins, open_maps, regrade
-from urfield.runs.cmb.schema import MapConfig, MapFile, MaskFile, TemplateFile
+from urfield.runs.cmb.schema import MapConfig, MapFile, MaskFile, TemplateFile, UnitFile
 
 _NO_UNIT = {"", "unknown", "none", "n/a"}
 
@@ -62,6 +62,13 @@ def read_observation(config: MapConfig, lmax: int) -> Observation:
             templates=templates,
         )
     return Observation(instrument, maps, reader.frame)
+
+
+def read_beside(config: MapConfig, frame: str | None, file: MaskFile | UnitFile) -> NDArray:
+    """A further mask, or a further map in microK, for the map that `config` describes."""
+    reader = _Reader(config)
+    reader.agree(frame, "the map")
+    return reader.mask(file) if isinstance(file, MaskFile) else reader.template(file)
 
 
 class _Reader:
@@ -128,9 +135,13 @@ class _Reader:
         """One column is a template of T alone."""
         with self._open(file) as table:
             names = table.names if file.columns is None else table.choose(file.columns)
-            if self.config.fields == "TE" and len(names) == 1:
-                return np.pad([table.read(names[0])], [(0, 2), (0, 0)])
-            maps = np.array([table.read(name) for name in self._stokes(table, file.columns)])
+            alone = self.config.fields == "TE" and len(names) == 1
+            names = names if alone else self._stokes(table, file.columns)
+            maps = np.array([table.read(name) for name in names])
+            if isinstance(file, UnitFile):
+                maps *= [[_scale(table.unit(name), file.unit, "unit")] for name in names]
+            if alone:
+                return np.pad(maps, [(0, 2), (0, 0)])
             return self._in_cosmo(table, maps, file.convention)
 
     def mask(self, file: MaskFile) -> NDArray[np.bool_]:

@@ -6,27 +6,24 @@ from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
 from urfield.cmb.parameters import HIGHEST_LMAX, Fields
 from urfield.runs.cmb.cosmology_schema import CmbCosmologyConfig
 from urfield.runs.cmb.fnl_schema import FnlConfig
+from urfield.runs.cmb.values import Listed
 from urfield.runs.config import load_document
 from urfield.runs.sections import Document, File, Section
 
 HIGHEST_NSIDE = 4096
 
 
-def _listed(value: Any) -> Any:
-    return value if isinstance(value, list | tuple | np.ndarray) else [value]
-
-
 def _is_path(value: Any) -> bool:
     return isinstance(value, str | os.PathLike)
 
 
-Columns = Annotated[list[int | str], BeforeValidator(_listed)]
-Levels = Annotated[list[PositiveFloat], BeforeValidator(_listed), Field(min_length=1, max_length=2)]
+Columns = Annotated[list[int | str], Listed]
+Levels = Annotated[list[PositiveFloat], Listed, Field(min_length=1, max_length=2)]
 
 
 class MapFile(Section):
@@ -110,7 +107,7 @@ class MapConfig(Section):
     beam: BeamConfig
     pixel_window: bool = True
     noise: NoiseConfig
-    templates: Annotated[list[TemplateFile], BeforeValidator(_listed)] = Field(default_factory=list)
+    templates: Annotated[list[TemplateFile], Listed] = Field(default_factory=list)
 
     @model_validator(mode="after")
     def _has_pixels(self) -> Self:
@@ -126,7 +123,7 @@ class SimulateConfig(Section):
 
 
 class ReconstructConfig(Section):
-    shells: Annotated[list[float], BeforeValidator(_listed)] = Field(
+    shells: Annotated[list[float], Listed] = Field(
         default_factory=lambda: [0.0], min_length=1, max_length=256
     )
     realisations: int = Field(1, ge=0, le=10_000)
@@ -134,9 +131,7 @@ class ReconstructConfig(Section):
 
 
 class SpectrumConfig(Section):
-    bins: Annotated[list[PositiveInt], BeforeValidator(_listed)] = Field(
-        default_factory=lambda: [1], min_length=1
-    )
+    bins: Annotated[list[PositiveInt], Listed] = Field(default_factory=lambda: [1], min_length=1)
 
 
 class GibbsConfig(Section):
@@ -144,6 +139,25 @@ class GibbsConfig(Section):
     draws: PositiveInt | None = None
     target_ess: PositiveInt | None = None
     warmup: int = Field(40, ge=10)
+
+
+class UnitFile(TemplateFile):
+    unit: str | None = None
+
+
+class ChannelConfig(UnitFile):
+    """Another map of the same sky. Its unit, beam and noise are by default those of `map`."""
+
+    beam: BeamConfig | None = None
+    noise: NoiseConfig | None = None
+
+
+class ValidationConfig(Section):
+    masks: Annotated[list[MaskFile], Listed] = Field(default_factory=list)
+    channels: Annotated[list[ChannelConfig], Listed] = Field(default_factory=list)
+    residuals: Annotated[list[UnitFile], Listed] = Field(default_factory=list)
+    noise_knee: float = Field(30.0, gt=0, le=1e4)
+    noise_slope: float = Field(1.0, ge=0, le=4)
 
 
 class CmbConfig(Document):
@@ -159,7 +173,10 @@ class CmbConfig(Document):
     )
     spectrum: SpectrumConfig = Field(default_factory=SpectrumConfig)
     sampler: GibbsConfig = Field(default_factory=lambda: GibbsConfig.model_validate({}))
-    fnl: FnlConfig = Field(default_factory=FnlConfig)
+    fnl: FnlConfig = Field(default_factory=lambda: FnlConfig.model_validate({}))
+    validation: ValidationConfig = Field(
+        default_factory=lambda: ValidationConfig.model_validate({})
+    )
     truth: File | None = None
     seed: int = Field(0, ge=0)
 
@@ -188,7 +205,7 @@ class CmbConfig(Document):
 
     def for_command(self, *sections: str) -> Self:
         """Without what belongs only to other commands, so that it may change between runs."""
-        others = {"reconstruct", "spectrum", "sampler", "fnl"} - set(sections)
+        others = {"reconstruct", "spectrum", "sampler", "fnl", "validation"} - set(sections)
         return self.model_copy(update=dict.fromkeys(others))
 
 
