@@ -41,8 +41,8 @@ def template(shape):
     return primordial_cubic(theory, "T", named_shapes(shape), estimator.weights.covariance, 1e-5)
 
 
-def shapes_on(number):
-    return ["local", *{0: ["equilateral"], 1: ["orthogonal"]}.get(number % 4, [])]
+def shape_on(number):
+    return ("equilateral", "orthogonal", "local", "local")[number % 4]
 
 
 def estimates(x):
@@ -51,16 +51,14 @@ def estimates(x):
 
 def analyse(number):
     signal, maps = estimator.skies.draw(number, SERIES)
-    x = estimator.weights(maps)
-    skies = {"gaussian": x}
-    for shape in shapes_on(number):
-        if shape == "local":
-            extra = squaring.draw(signal, estimator.skies.stream(SERIES, number, 2)).signal[:1]
-        else:
-            extra = non_gaussian_signal(template(shape), model, signal[:1])[0]
-        # The filter is linear, so one solution serves both signs.
-        step = estimator.weights(model.observe(INJECTED[shape] * extra))
-        skies |= {f"+{shape}": x + step, f"-{shape}": x - step}
+    x, injected = estimator.weights(maps), shape_on(number)
+    if injected == "local":
+        extra = squaring.draw(signal, estimator.skies.stream(SERIES, number, 2)).signal[:1]
+    else:
+        extra = non_gaussian_signal(template(injected), model, signal[:1])[0]
+    # The filter is linear, so one solution serves both signs.
+    step = estimator.weights(model.observe(INJECTED[injected] * extra))
+    skies = {"gaussian": x, f"+{injected}": x + step, f"-{injected}": x - step}
     return {
         f"{sky} {name} {shape}": np.array([found.value, found.sigma])
         for sky, weighted in skies.items()

@@ -65,6 +65,9 @@ class Theory:
         """
         k, dk, ell, g = self.transfer[:4]
         radii = np.atleast_1d(np.asarray(radii, float))
+        if self.lmax + 1 in ell[: self.lmax]:
+            # Nothing is interpolated, so the higher multipoles play no part.
+            ell, g = ell[: self.lmax], g[:, : self.lmax]
         terms = (2 / math.pi * k**2 * dk * weights)[..., None, None, :] * g
         sums = bessel_sums(ell, k, terms.reshape(-1, *g.shape[1:]), radii)
         return self._every_ell(sums).reshape(*terms.shape[:-2], self.lmax + 1, len(radii))
@@ -79,7 +82,8 @@ class Theory:
 
     def _every_ell(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """From (n, computed multipoles, m) to (n, lmax + 1, m)."""
-        known, wanted = self.transfer.ell[:, None], np.arange(2.0, self.lmax + 1)[:, None]
+        known = self.transfer.ell[: values.shape[1], None]
+        wanted = np.arange(2.0, self.lmax + 1)[:, None]
         spline = CubicSpline(known[:, 0], values * known * (known + 1), axis=1)
         return np.pad(spline(wanted[:, 0]) / (wanted * (wanted + 1)), [(0, 0), (2, 0), (0, 0)])
 

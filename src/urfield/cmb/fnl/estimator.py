@@ -116,9 +116,8 @@ class FnlEstimator:
 
     def _skew(self, found: Arrays) -> NDArray[np.float64]:
         """The skew spectra, and last the linear term, of which the bins have taken only a third."""
-        cubic, linear = (
-            found[k][..., self.statistics.rows["ksw"], :] for k in ("by_bin", "linear")
-        )
+        rows = self.statistics.rows["ksw"]
+        cubic, linear = found["by_bin"][..., rows, :], found["linear"][..., rows, :]
         return np.concatenate([(cubic - linear) / 3, linear.sum(axis=-1, keepdims=True)], -1)
 
     def __call__(self, maps: ArrayLike, *, subtract_lensing: bool = True) -> FnlResult:
@@ -129,14 +128,11 @@ class FnlEstimator:
         """The same, for maps that have been through `weights`."""
         statistics, found = self.statistics, self.statistics.measure(x)
         found["linear"] = statistics.by_bin(self.moments.mean_gradient, x[None])[..., 0]
-        values = {
-            name: (found["cubic"] - found["linear"].sum(axis=-1))[rows]
-            for name, rows in statistics.rows.items()
-        }
+        cubics = found["cubic"] - found["linear"].sum(axis=-1)
+        values = {name: cubics[rows] for name, rows in statistics.rows.items()}
         for name, weights in self._fits.items():
-            values[name] = (
-                weights * (self._skew(found) if name == "skew_cl" else found[name])
-            ).sum(axis=-1)
+            features = self._skew(found) if name == "skew_cl" else found[name]
+            values[name] = (weights * features).sum(axis=-1)
         estimates = {
             name: calibration.estimates(values[name], subtract_lensing, self._joint)
             for name, calibration in self._calibrations.items()
@@ -158,32 +154,26 @@ class FnlEstimator:
         return (self.statistics.cubics["ksw"](x) - linear) / self.moments.response[rows].diagonal()
 
     def _skew_spectra(self, found: Arrays, subtract_lensing: bool) -> dict[str, SkewSpectrum]:
-        spectra, features = (
-            {},
-            np.concatenate([[self._skew(found)], self._skew(self.moments.simulated)]),
-        )
+        features = np.concatenate([[self._skew(found)], self._skew(self.moments.simulated)])
+        spectra = {}
         for a, shape in enumerate(self.statistics.shapes):
-            response, bins, linear = (
-                self.moments.skew_response[a],
-                features[:, a, :-1],
-                features[:, a, -1],
-            )
+            bins, linear = features[:, a, :-1], features[:, a, -1]
             # The rest of the linear term is shared among the bins by regression.
             bins = bins - np.outer(linear, linear[1:] @ bins[1:] / (linear[1:] @ linear[1:]))
-            value, rms = (
-                bins[0] - subtract_lensing * response[:, -1],
-                np.sqrt((bins[1:] ** 2).mean(axis=0)),
-            )
-            spectra[shape] = SkewSpectrum(
-                *np.array([value, rms, response[:, a]]) / response[:, a].sum()
-            )
+            expected, lensing = self.moments.skew_response[a].T[[a, -1]]
+            rows = bins[0] - subtract_lensing * lensing, _rms(bins[1:]), expected
+            spectra[shape] = SkewSpectrum(*np.array(rows) / expected.sum())
         return spectra
 
     def _slices(self, integrals: NDArray[np.float64]) -> tuple[NDArray[np.float64], Peak]:
-        # The data count toward the scatter too, so that they can be ranked among the simulations.
-        scores = np.vstack([integrals, self.moments.simulated["slices"]])
+        simulated = self.moments.simulated["slices"]
         cube = np.full((len(self.statistics.edges) - 1,) * 3, np.nan)
         for order in itertools.permutations(self.statistics.cells.T):
-            cube[order] = integrals / np.sqrt((scores[1:] ** 2).mean(axis=0))
-        scores /= np.sqrt((scores**2).mean(axis=0))
-        return cube, rank_among(scores[0], scores[1:])
+            cube[order] = integrals / _rms(simulated)
+        # To be ranked fairly among the simulations, the data must count toward the scatter too.
+        scatter = _rms(np.vstack([integrals, simulated]))
+        return cube, rank_among(integrals / scatter, simulated / scatter)
+
+
+def _rms(rows: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.sqrt((rows**2).mean(axis=0))

@@ -24,8 +24,8 @@ from urfield.cmb.model import SkyModel
 from urfield.cmb.sphere import Maps
 
 PROBES, _BATCH = 100, 10
-# Spawn keys. Those from 0 to 2 belong to the other CMB analyses.
-GAUSSIAN, _CALIBRATION = 3, 4
+# Spawn keys. The other CMB analyses have 0 to 2, the chains 5, and the validation 6.
+_GAUSSIAN, _CALIBRATION = 3, 4
 
 
 class Skies(NamedTuple):
@@ -41,7 +41,7 @@ class Skies(NamedTuple):
     def stream(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
 
-    def draw(self, number: int, series: int = GAUSSIAN) -> tuple[Alm, Maps]:
+    def draw(self, number: int, series: int = _GAUSSIAN) -> tuple[Alm, Maps]:
         """T, E and B up to the band limit, and the observed maps."""
         model, instrument = self.model, self.model.instrument
         signal = harmonics.draw(
@@ -73,12 +73,8 @@ class MonteCarlo:
     def __init__(
         self, weights: AbstractWeights, statistics: Statistics, skies: Skies, store: Store
     ) -> None:
-        self._weights, self._statistics, self._skies, self._store = (
-            weights,
-            statistics,
-            skies,
-            store,
-        )
+        self._weights, self._statistics = weights, statistics
+        self._skies, self._store = skies, store
 
     def weighted(self, number: int) -> Alm:
         return self._store[_map(number)]["x"].astype(float)

@@ -21,7 +21,7 @@ _WIDEST_BIN, _HIGHEST_DEGREE = 45, {1: 32, 2: 22}
 
 def bin_edges(lmax: int) -> NDArray[np.int64]:
     """Narrow at low l, where squeezed shapes change fast. The last edge is lmax + 1."""
-    edges, widest = [2], np.clip(lmax // 15, 2, _WIDEST_BIN)
+    edges, widest = [2], np.clip(lmax // 15, 1, _WIDEST_BIN)
     while edges[-1] <= lmax:
         edges.append(edges[-1] + min(max(2, edges[-1] // 2), widest))
     return np.minimum(edges, lmax + 1)

@@ -24,8 +24,9 @@ from urfield.errors import InputError
 TOLERANCE = 1e-3
 """The share of a shape's Fisher information that may be lost. Its error bar loses half as much."""
 
-# Steps in Mpc: at last scattering, their growth with the distance from it, and the longest within.
-_FINEST, _GROWTH, _COARSEST = 4.0, 0.03, 50.0
+# Steps in Mpc: at last scattering, their growth with the distance from it, and the longest beyond
+# it. On our side of it the longest is half that.
+_FINEST, _GROWTH, _COARSEST = 4.0, 0.03, 100.0
 _MOST_REFINEMENT, _CONVERGED, _RIDGE, _TAPER = 8, 0.01, 1e-11, 0.25
 
 
@@ -34,7 +35,9 @@ def radial_grid(theory: Theory, refinement: float = 1) -> tuple[NDArray, NDArray
     r = np.arange(0, 2 * theory.transfer.horizon, 1.0)
     offset = r - theory.last_scattering
     inside = 1 / (1 + np.exp(np.clip(offset / 500, -50, 50)))
-    density = refinement * np.hypot(1 / np.hypot(_FINEST, _GROWTH * offset), inside / _COARSEST)
+    density = refinement * np.hypot(
+        1 / np.hypot(_FINEST, _GROWTH * offset), (1 + inside) / _COARSEST
+    )
     count = cumulative_trapezoid(density, r, initial=0)
     radii = np.interp(np.arange(1, count[-1]), count, r)
     return radii, radii**2 / np.interp(radii, r, density)

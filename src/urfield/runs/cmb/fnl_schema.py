@@ -68,7 +68,7 @@ class BayesianConfig(Section):
     prior: Annotated[AbstractPrior, PlainValidator(_wide_prior)] = Uniform(*options.PRIOR_RANGE)
     chains: int = Field(2, ge=1, le=256)
     warmup: int = Field(60, ge=20)
-    draws: PositiveInt | None = None
+    draws: int | None = Field(None, ge=4)
     target_ess: PositiveInt | None = None
 
 

@@ -1,5 +1,5 @@
-# For `urfield cmb simulate`, `reconstruct` and `spectrum`. As it stands it needs no files: with no
-# `map.path`, each command draws the same simulated sky from `seed`.
+# For `urfield cmb simulate`, `reconstruct`, `spectrum`, `fnl` and `validate`. As it stands it needs
+# no files: with no `map.path`, each command draws the same simulated sky from `seed`.
 cosmology: planck2018      # or {name: planck2018, tau: 0.06}, or {name: planck2018, inflation: starobinsky}
 
 map:
@@ -31,5 +31,17 @@ spectrum:
 sampler:                   # of the spectrum
   chains: 2
   target_ess: 100
+
+fnl:
+  shapes: [local, equilateral, orthogonal]
+  estimators: [ksw]        # also binned, modal, skew_cl, minkowski and bayesian
+  weights: optimal         # or inpainted, which is quicker
+  simulations: 200         # for the linear term and the errors
+  # monte_carlo: fnl-mc    # a folder for them that other maps and processes can share
+  # blind: true            # hides an offset until `--unblind`
+
+# validation:
+#   masks: [wider.fits]
+#   channels: [{path: other.fits, beam: 120}]
 
 seed: 0
