@@ -1,8 +1,8 @@
 """Every f_NL estimator on masked maps with uneven noise, Gaussian and with paired injections.
 
-python validation/fnl_estimators.py OUT [MAPS]
+python validation/fnl_estimators.py OUT [PAIRS]
 
-The Monte Carlo and the maps' results go into OUT, and carry on there.
+Each of the first PAIRS maps also gets one shape at +-f_NL. The results go into OUT, and carry on.
 """
 
 import sys
@@ -25,10 +25,10 @@ sys.path.append(str(Path(__file__).parents[1] / "benchmarks"))
 from cmb_sky import planck_like
 
 INJECTED = {"local": 100, "equilateral": 500, "orthogonal": 400}
-SERIES = 9  # These maps are not among the Monte Carlo's.
+MAPS, SERIES = 200, 9  # These maps are not among the Monte Carlo's.
 
 store = FolderStore(Path(sys.argv[1]), Console(stderr=True))
-count = int(sys.argv[2]) if len(sys.argv) > 2 else 200
+pairs = int(sys.argv[2]) if len(sys.argv) > 2 else MAPS
 theory = cmb.Theory(300, lensed=False)
 model = cmb.SkyModel(theory, planck_like(128, microk_arcmin=300, beam=40))
 estimator = cmb.FnlEstimator(model, estimators=ESTIMATORS, simulations=120, store=store)
@@ -45,38 +45,45 @@ def shape_on(number):
     return ("equilateral", "orthogonal", "local", "local")[number % 4]
 
 
-def estimates(x):
-    return estimator.of_weighted(x, subtract_lensing=False).estimates
-
-
-def analyse(number):
-    signal, maps = estimator.skies.draw(number, SERIES)
-    x, injected = estimator.weights(maps), shape_on(number)
-    if injected == "local":
-        extra = squaring.draw(signal, estimator.skies.stream(SERIES, number, 2)).signal[:1]
-    else:
-        extra = non_gaussian_signal(template(injected), model, signal[:1])[0]
-    # The filter is linear, so one solution serves both signs.
-    step = estimator.weights(model.observe(INJECTED[injected] * extra))
-    skies = {"gaussian": x, f"+{injected}": x + step, f"-{injected}": x - step}
+def estimates(sky, x):
     return {
         f"{sky} {name} {shape}": np.array([found.value, found.sigma])
-        for sky, weighted in skies.items()
-        for name, own in estimates(weighted).items()
+        for name, own in estimator.of_weighted(x, subtract_lensing=False).estimates.items()
         for shape, found in own.items()
     }
 
 
-tasks = {f"trials/{number:03d}": partial(analyse, number) for number in range(count)}
-store.complete(tasks, "maps")
-trials = [store[name] for name in tasks]
+def gaussian_map(number):
+    x = estimator.weights(estimator.skies.draw(number, SERIES)[1])
+    return estimates("gaussian", x) | {"x": x}
+
+
+def pair(number):
+    signal, shape = estimator.skies.draw(number, SERIES)[0], shape_on(number)
+    if shape == "local":
+        extra = squaring.draw(signal, estimator.skies.stream(SERIES, number, 2)).signal[:1]
+    else:
+        extra = non_gaussian_signal(template(shape), model, signal[:1])[0]
+    # The filter is linear, so one solution serves both signs.
+    x, step = (
+        store[f"gaussian/{number:03d}"]["x"],
+        estimator.weights(model.observe(INJECTED[shape] * extra)),
+    )
+    return estimates(f"+{shape}", x + step) | estimates(f"-{shape}", x - step)
+
+
+trials = []
+for folder, work, size in (("gaussian", gaussian_map, MAPS), ("pairs", pair, pairs)):
+    tasks = {f"{folder}/{number:03d}": partial(work, number) for number in range(size)}
+    store.complete(tasks, folder)
+    trials += [store[name] for name in tasks]
 
 
 def column(key, part=0):
     return np.array([trial[key][part] for trial in trials if key in trial])
 
 
-print(f"{count} maps, on {model.instrument.sky_fraction[0]:.0%} of the sky")
+print(f"{MAPS} maps, on {model.instrument.sky_fraction[0]:.0%} of the sky")
 print("estimator, shape: sigma, scatter / sigma, mean / sigma, response (pairs), r with KSW")
 chances = {}
 for name in ESTIMATORS:
@@ -94,7 +101,6 @@ for name in ESTIMATORS:
             f"{response.std(ddof=1) / len(response) ** 0.5:.3f} ({len(response)}), "
             f"{np.corrcoef(gaussian, column(f'gaussian ksw {shape}'))[0, 1]:.4f}"
         )
-print(
-    f"Of {len(chances)} tests for bias, the lowest p is {min(chances.values()):.3f} "
-    f"({min(chances, key=chances.get)}), and {holm([*chances.values()]).min():.2f} after Holm's correction."
-)
+worst, adjusted = min(chances, key=chances.get), holm([*chances.values()]).min()
+print(f"Of {len(chances)} tests for bias, the lowest p is {chances[worst]:.3f} ({worst}).")
+print(f"After Holm's correction it is {adjusted:.2f}.")

@@ -86,9 +86,11 @@ def made_up_foreground(model: SkyModel) -> Maps:
     )
 
 
-def _pull(group: str, name: str, shape: str, found: float, simulated: NDArray) -> Check:
-    """A difference, over its rms in simulations."""
-    pull = found / max(np.sqrt(np.mean(simulated**2)), 1e-300)
+def _pull(
+    group: str, name: str, shape: str, found: float, simulated: NDArray, floor: float
+) -> Check:
+    """A difference, over its rms in simulations. The floor keeps rounding from counting."""
+    pull = found / max(np.sqrt(np.mean(simulated**2)), floor)
     return Check(
         group,
         name,
@@ -110,9 +112,8 @@ class Battery:
     def _differences(self, group: str, name: str, other: Estimates) -> Iterator[Check]:
         for shape in filter(other.get, self._ksw):
             ours, theirs = self._ksw[shape], other[shape]
-            yield _pull(
-                group, name, shape, theirs.value - ours.value, theirs.simulated - ours.simulated
-            )
+            apart = theirs.value - ours.value, theirs.simulated - ours.simulated
+            yield _pull(group, name, shape, *apart, 1e-3 * ours.sigma)
 
     def _others(self) -> dict[str, Estimates]:
         return {name: own for name, own in self._result.estimates.items() if name != "ksw"}
@@ -177,7 +178,9 @@ class Battery:
             ]
         )
         for shape, values in zip(self._ksw, found.T, strict=True):
-            yield _pull("Null tests", f"half difference with {name}", shape, values[0], values[1:])
+            yield _pull(
+                "Null tests", f"half difference with {name}", shape, values[0], values[1:], 1e-300
+            )
 
     @cached_property
     def _trials(self) -> list[tuple[Alm, NDArray[np.float64]]]:
