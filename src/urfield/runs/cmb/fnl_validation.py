@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from urfield.cmb.fnl import validation
-from urfield.cmb.fnl.validation import Battery
+from urfield.cmb.fnl.validation import Battery, Check
 from urfield.cmb.model import SkyModel
 from urfield.errors import InputError, about
 from urfield.runs.cmb import outputs
@@ -24,6 +24,8 @@ from urfield.runs.cmb.schema import CmbConfig, CmbSource, load_cmb_config
 from urfield.runs.cmb.sky import Sky, load_sky
 from urfield.runs.files import write_text
 from urfield.runs.folder import RunFolder
+
+_MADE_UP_KNEE = 30.0
 
 
 def validate_fnl(
@@ -68,9 +70,12 @@ def validate_fnl(
                 *battery.against("Channels", name, own, other.maps),
                 *battery.half_difference(name, own, other.maps),
             ]
+        # A made-up contaminant shows how sensitive the estimate is, and cannot fail the data.
         for name, residual in residuals:
-            checks += battery.foreground(name, residual)
-        checks += battery.correlated_noise(options.noise_knee, options.noise_slope)
+            found = battery.foreground(name, residual)
+            checks += found if options.residuals else _for_information(found)
+        found = battery.correlated_noise(options.noise_knee or _MADE_UP_KNEE, options.noise_slope)
+        checks += found if options.noise_knee else _for_information(found)
         if not config.fnl.blind:
             checks += battery.scans()
         judged = validation.judged(checks)
@@ -79,6 +84,10 @@ def validate_fnl(
             outputs.layout(sky) | {"checks": judged, "agreement": battery.map_by_map()}
         )
     return ValidationRun(folder.path)
+
+
+def _for_information(checks: Iterator[Check]) -> list[Check]:
+    return [check._replace(limit=None) for check in checks]
 
 
 def _channels(config: CmbConfig, sky: Sky) -> Iterator[tuple[str, Sky]]:

@@ -156,7 +156,7 @@ class ValidationConfig(Section):
     masks: Annotated[list[MaskFile], Listed] = Field(default_factory=list)
     channels: Annotated[list[ChannelConfig], Listed] = Field(default_factory=list)
     residuals: Annotated[list[UnitFile], Listed] = Field(default_factory=list)
-    noise_knee: float = Field(30.0, gt=0, le=1e4)
+    noise_knee: float | None = Field(None, gt=0, le=1e4)
     noise_slope: float = Field(1.0, ge=0, le=4)
 
 
