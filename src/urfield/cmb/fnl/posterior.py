@@ -104,6 +104,7 @@ class LocalPosterior(eqx.Module):
 
     has_linear_response = False
     coefficients = (True,)
+    broad = (False,)
 
     @property
     def _size(self) -> int:
