@@ -1,7 +1,7 @@
 """Particle-mesh gravity beside JaxPM's: the final power, and the time for a gradient.
 
 Both codes start from the same 2LPT particles, and both sets of final particles are gridded by one
-routine. JaxPM's power is that of 60 steps, and its time that of as many steps as urfield takes.
+routine. JaxPM's power is that of 40 steps, and its time that of as many steps as urfield takes.
 urfield's time includes 2LPT, and JaxPM's does not.
 """
 

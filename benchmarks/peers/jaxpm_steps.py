@@ -10,7 +10,7 @@ from jaxpm.painting import cic_paint
 from jaxpm.pm import make_ode_fn
 from timing import cpu_and_wall
 
-CONVERGED_STEPS = 60
+CONVERGED_STEPS = 40
 
 given = dict(np.load(sys.argv[1]))
 n, box = given["position"].shape[0], float(given["box"])
@@ -25,12 +25,14 @@ def evolve(position, momentum, steps, mesh):
     def step(state, span):
         (x, p), (a, b) = state, span
         x += (b - a) / 2 * rates((x, p), (3 * a + b) / 4, cosmology)[0]
-        # Forces are in units of the mean mass in a cell.
-        p += (b - a) * rates((x, p), (a + b) / 2, cosmology)[1] * (mesh / n) ** 3
+        p += (b - a) * rates((x, p), (a + b) / 2, cosmology)[1]
         return (x + (b - a) / 2 * rates((x, p), (a + 3 * b) / 4, cosmology)[0], p), None
 
-    start = position * mesh / box, momentum * mesh / box
-    return jax.lax.scan(step, start, jnp.stack([edges[:-1], edges[1:]], 1))[0][0] * box / mesh
+    # JaxPM needs as many particles as mesh points, so a finer mesh gets copies of each.
+    copies = (mesh // n,) * 3 + (1,)
+    start = tuple(jnp.tile(x * mesh / box, copies) for x in (position, momentum))
+    final, _ = jax.lax.scan(step, start, jnp.stack([edges[:-1], edges[1:]], 1))[0]
+    return final[:n, :n, :n] * box / mesh
 
 
 def loss(position):

@@ -129,7 +129,7 @@ def test_b_phi_is_the_whole_response_of_a_nonlinear_bias(kind):
 
 
 def test_an_injected_value_is_recovered_given_the_field():
-    """validation/galaxy_fnl.py samples the field too."""
+    """validation/galaxy_models.py samples the field too."""
     held = QUADRATIC | {"f_NL": 300.0, "g.b_delta": 2.0}
     truth = posterior_of(lss.Lagrangian(2), held)
     white = noise(truth.matter)
