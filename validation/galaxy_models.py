@@ -13,16 +13,11 @@ SURVEY = {"distance": [0, 500], "exclude": [{"b": [-15, 15]}]}
 SURVEY["radial"] = {"distance": [0, 250, 500], "density": [1, 0.7, 0.2]}
 CASES = {
     "f_NL": {
-        "grid": {"box": 3000, "cutoff": 0.025},
-        "model": {"redshift": 1},
+        "grid": {"box": 1500, "cutoff": 0.05},
+        "model": {"gravity": "1lpt", "redshift": 1},
         "parameters": {"f_NL": {"uniform": [-1000, 1000]}},
-        "tracers": {
-            "g": {
-                "parameters": {"b_sigma2": 0.2, "b_trM2": -0.2, "b_laplacian": 0},
-                "number_density": 5e-4,
-            }
-        },
-        "truth": {"f_NL": 200, "g": {"b_delta": 2.5, "P_eps": 2000}},
+        "tracers": {"g": {**LINEAR, "parameters": {"P_eps": 2000}}},
+        "truth": {"f_NL": 200, "g": {"b_delta": 2.5}},
     },
     "f_NL_counts": {
         "grid": {"box": 2400, "cell": 150},

@@ -1,6 +1,7 @@
 """What a run would do and cost, without sampling."""
 
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import timedelta
 from typing import Any
@@ -10,7 +11,7 @@ import jax
 import numpy as np
 
 from urfield.errors import about
-from urfield.lss import Posterior
+from urfield.lss import MatterModel, Posterior
 from urfield.runs import resources
 from urfield.runs.assemble import build_posterior, precision
 from urfield.runs.config import ConfigSource, load_config
@@ -105,9 +106,18 @@ def check(config: ConfigSource) -> Check:
         seconds=gradient_seconds * iteration * options.chains * (options.warmup + draws),
         notes=(
             *dataset.notes,
+            *_model_notes(posterior.matter),
             *(f"{name} has no data yet; `urfield mock` makes some." for name in empty),
         ),
     )
+
+
+def _model_notes(matter: MatterModel) -> Iterator[str]:
+    if matter.light_cone:
+        yield "The model is on the light cone: each distance is at the time that it is seen."
+    if matter.bands:
+        edges = ", ".join(f"{edge:.4g}" for edge in matter.bands.edges)
+        yield f"The edges of the power bands are {edges} h/Mpc."
 
 
 def _time_gradient(posterior: Posterior) -> float:

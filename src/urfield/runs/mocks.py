@@ -90,7 +90,9 @@ def _at_truth(config: Config, dataset: Dataset, analysed: Posterior) -> Posterio
     with about("truth"):
         if cutoff := config.truth.cutoff:
             grid = config.grid.model_copy(update={"cutoff": cutoff})
-            model = config.model.model_copy(update={"initial_conditions": None})
+            edges = list(analysed.matter.bands.edges) if analysed.matter.bands else None
+            update = {"initial_conditions": None, "power_bands": edges}
+            model = config.model.model_copy(update=update)
             config = config.model_copy(update={"grid": grid, "model": model})
             dataset = read_inputs(config, need_data=False)
         posterior = build_posterior(config, dataset, config.priors() | truth)
