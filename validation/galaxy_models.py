@@ -13,10 +13,10 @@ SURVEY = {"distance": [0, 500], "exclude": [{"b": [-15, 15]}]}
 SURVEY["radial"] = {"distance": [0, 250, 500], "density": [1, 0.7, 0.2]}
 CASES = {
     "f_NL": {
-        "grid": {"box": 1500, "cutoff": 0.05},
+        "grid": {"box": 2500, "cutoff": 0.025},
         "model": {"gravity": "1lpt", "redshift": 1},
         "parameters": {"f_NL": {"uniform": [-1000, 1000]}},
-        "tracers": {"g": {**LINEAR, "parameters": {"P_eps": 2000}}},
+        "tracers": {"g": {**LINEAR, "parameters": {"P_eps": 2000}, "number_density": 5e-4}},
         "truth": {"f_NL": 200, "g": {"b_delta": 2.5}},
     },
     "f_NL_counts": {
@@ -57,7 +57,7 @@ CASES = {
 
 
 def main(case, folder, seed=0):
-    sampler = {"target_ess": 100, "draws": 1000, "seed": int(seed)}
+    sampler = {"target_ess": 100, "draws": 400, "seed": int(seed)}
     mock = urfield.draw_mock(
         {"cosmology": "planck2018", "sampler": sampler} | CASES[case], int(seed)
     )

@@ -206,7 +206,11 @@ class FieldTracer(AbstractEFTTracer):
         self.redshift_space, self.primordial = redshift_space, ()
 
     def given(self, priors: Priors) -> Self:
-        return super().given(priors).changed(uneven_noise=priors.get("b_eps_delta", 0.0) != 0)
+        # f_NL tilts the data's spectrum, which the fit takes for noise. A chain that started there
+        # would stay at a bias near zero.
+        fit = self.fit.quieter(2 * self.floor) if "f_NL" in priors else self.fit
+        uneven = priors.get("b_eps_delta", 0.0) != 0
+        return super().given(priors).changed(fit=fit, uneven_noise=uneven)
 
     def parameters(self) -> dict[str, Parameter]:
         reach = -1 / float(jnp.max(self.k_squared * self.used))

@@ -20,12 +20,19 @@ class LinearFit(NamedTuple):
     noise_error: Any
     total: Any
     """The data's mean power."""
+    linear: Any
+    """The mean of `P_lin`."""
+
+    def quieter(self, noise: Any) -> "LinearFit":
+        """With no more than that noise, nor than half of the power; the bias makes up the rest."""
+        noise = min(self.noise, noise, self.total / 2)
+        return self._replace(bias=((self.total - noise) / self.linear) ** 0.5, noise=noise)
 
 
 def linear_fit(k: NDArray, power: NDArray, linear: NDArray) -> LinearFit:
     """The Gaussian maximum-likelihood fit to single modes' `power`, by reweighted least squares."""
     if not power.any():
-        return LinearFit(1.0, 1e3, np.inf, 1e3)
+        return LinearFit(1.0, 1e3, np.inf, 1e3, 1e3)
     kept = k <= max(_LINEAR_SCALES, np.sort(k)[:_FEWEST_MODES][-1])
     power, terms = power[kept], np.stack([linear[kept], np.ones(kept.sum())], axis=1)
     total = float(power.mean())
@@ -37,7 +44,8 @@ def linear_fit(k: NDArray, power: NDArray, linear: NDArray) -> LinearFit:
         fitted = inverse @ (power / model)
     squared_bias, noise = np.maximum(fitted, least)
     error = np.sqrt(2 * inverse[1] @ inverse[1]) + noise - fitted[1]
-    return LinearFit(float(np.sqrt(squared_bias)), float(noise), float(error), total)
+    mean = float(terms[:, 0].mean())
+    return LinearFit(float(np.sqrt(squared_bias)), float(noise), float(error), total, mean)
 
 
 def noise_floor(fit: LinearFit, number_density: float | None) -> float:
