@@ -28,7 +28,7 @@ WAVES = [
 
 
 def superposed(order, kernel, grid=GRID):
-    """The sum over all `order`-tuples of the waves of `kernel(*wavevectors)` times their product."""
+    """The sum over all `order`-tuples of waves of `kernel(*wavevectors)` times their product."""
     points, total = np.array(np.broadcast_arrays(*grid.coordinates())), 0
     for waves in itertools.product(WAVES, repeat=order):
         ks, amplitudes = zip(*waves, strict=True)
@@ -48,7 +48,7 @@ def spread(a, b):
 
 
 def third_displacement(a, b, c):
-    """The kernel of Matsubara (2015), Eqs. 89 to 92, times i."""
+    """The kernel of third-order LPT (Matsubara 2015), times i."""
     k, volume = a + b + c, np.linalg.det([x / np.linalg.norm(x) for x in (a, b, c)]) ** 2
     along = k * (5 / 7 * spread(a, b + c) * spread(b, c) - volume / 3)
     lengths = (a @ a) * ((b + c) @ (b + c))

@@ -27,7 +27,7 @@ def model(box, cutoff, gravity):
 
 
 def exact_field(matter, white):
-    """The 2LPT tracer field by NumPy's FFT on a lattice of 3 N, assigned by ducc0's NUFFT."""
+    """The 2LPT tracer field by NumPy's FFT on a lattice of 3 N, and ducc0's NUFFT."""
     n, box = matter.grid.shape[0], matter.grid.box[0]
     k = np.array(np.meshgrid(*[np.fft.fftfreq(3 * n, box / (6 * np.pi * n))] * 3, indexing="ij"))
     squared, small = np.sum(k**2, axis=0), np.ix_(*[np.fft.fftfreq(n, 1 / n).astype(int)] * 3)
@@ -48,7 +48,7 @@ def exact_field(matter, white):
     )  # fmt: skip
     modes = (TRUTH["b_delta"] - TRUTH["b_laplacian"] * squared[small]) * matter_modes + carried
     return (
-        np.fft.ifftn(modes * (0 < squared[small]) * (squared[small] < matter.cutoff**2)).real / 27
+        np.fft.ifftn(modes * (squared[small] > 0) * (squared[small] < matter.cutoff**2)).real / 27
     )
 
 
@@ -201,7 +201,7 @@ def test_the_floor_on_the_noise_is_physical_and_below_the_truth():
         assert noise_floor(fit, 1 / 3000) == pytest.approx(1500)
         floors.append(noise_floor(fit, None))
     assert floors[0] == pytest.approx(floors[1], rel=0.02)
-    assert 100 < floors[0] < floors[2] < 1500
+    assert 200 < floors[0] < floors[2] < 1500
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,7 @@ from urfield.fields.packing import ModePacking, Packed
 from urfield.lss.expansions import AbstractExpansion
 from urfield.lss.extended import Extended
 from urfield.lss.model import MatterModel, Universe
-from urfield.lss.noise_floor import LinearFit, linear_fit, noise_floor
+from urfield.lss.noise_floor import LinearFit, linear_fit, noise_floor, shot_noise_floor
 from urfield.lss.primordial_bias import primordial_names, primordial_parameters
 from urfield.lss.sight import RedshiftSpace
 from urfield.lss.tracer import AbstractTracer, Priors
@@ -211,6 +211,10 @@ class FieldTracer(AbstractEFTTracer):
         fit = self.fit.quieter(2 * self.floor) if "f_NL" in priors else self.fit
         uneven = priors.get("b_eps_delta", 0.0) != 0
         return super().given(priors).changed(fit=fit, uneven_noise=uneven)
+
+    def with_field_held(self) -> Self:
+        """The noise cannot collapse then, so it needs no floor."""
+        return self.changed(floor=jnp.asarray(shot_noise_floor(0.0)))
 
     def parameters(self) -> dict[str, Parameter]:
         reach = -1 / float(jnp.max(self.k_squared * self.used))

@@ -9,6 +9,7 @@ _LINEAR_SCALES = 0.1  # h/Mpc
 _FEWEST_MODES = 200
 # Exclusion can bring the noise of massive haloes down to about half of the shot noise.
 _SHARE_OF_SHOT_NOISE = 0.5
+_LEAST_SHARE_OF_POWER = 0.02
 _QUIETEST = 1.0  # (Mpc/h)^3
 
 
@@ -53,10 +54,11 @@ def noise_floor(fit: LinearFit, number_density: float | None) -> float:
 
     With free initial conditions, a Gaussian noise level fitted to discrete tracers drifts toward
     zero. The bound is half of the shot noise or, if the number density is not known, half of the
-    least white noise that the fit allows at three standard errors.
+    least white noise that the fit allows at three standard errors. Where the signal is too strong
+    for the fit to say, the shot noise is taken to be at least 2% of the power on these scales.
     """
-    shot = 1 / number_density if number_density else fit.noise - 3 * fit.noise_error
-    return shot_noise_floor(shot)
+    least = max(fit.noise - 3 * fit.noise_error, _LEAST_SHARE_OF_POWER * fit.total)
+    return shot_noise_floor(1 / number_density if number_density else least)
 
 
 def shot_noise_floor(shot: float) -> float:

@@ -49,6 +49,7 @@ class Posterior(eqx.Module):
         declared, integrated, self.tracers = matter.parameters(priors), {}, {}
         shared = {"f_NL": priors["f_NL"]} if "f_NL" in priors else {}
         for name, tracer in tracers.items():
+            tracer = tracer if white_noise is None else tracer.with_field_held()
             with about(name):
                 self.tracers[name] = tracer = tracer.given(own_values(name, priors) | shared)
             declared |= {f"{name}.{key}": value for key, value in tracer.parameters().items()}

@@ -50,6 +50,10 @@ class AbstractTracer(eqx.Module):
         """The tracer, prepared for the priors that the user chose: its own, and that of `f_NL`."""
         return self
 
+    def with_field_held(self) -> Self:
+        """The tracer, for initial conditions that are held."""
+        return self
+
     def marginalised(self) -> dict[str, Parameter]:
         """The parameters that the likelihood integrates out, with their priors."""
         return {}

@@ -17,7 +17,7 @@ from urfield.runs.dataset import Dataset
 from urfield.runs.folder import RunFolder
 from urfield.runs.sections import read_prior
 from urfield.runs.summary import Summary
-from urfield.stats.diagnostics import estimate, judge
+from urfield.stats.diagnostics import estimate, judge, judge_bias, shadow_bias
 from urfield.stats.moments import Moments
 from urfield.stats.priors import AbstractPrior, Normal
 from urfield.stats.sampler import Step
@@ -114,7 +114,7 @@ class Run:
     @cached_property
     def _columns(self) -> list[dict[str, NDArray]]:
         return [
-            chain.columns(segments, "steps", "parameters", "probes", "residuals")
+            chain.columns(segments, "steps", "parameters", "probes", "residuals", "bias")
             for chain, segments in zip(self._chains, self._segments, strict=True)
         ]
 
@@ -255,8 +255,12 @@ class Run:
         # With every parameter held, something must still show that the field has been explored.
         judged = parameters or {"The log density": self.steps["log_density"][:, warmup:]}
         estimates = {name: estimate(draws) for name, draws in judged.items()}
+        shadows = [columns["bias"] for columns in self._columns if "bias" in columns]
+        bias = dict(zip(parameters, shadow_bias(shadows), strict=False))
+        verdict = judge(judged, self.probes, divergent) + judge_bias(bias, estimates)
         return Summary(
-            verdict=judge(judged, self.probes, divergent),
+            verdict=verdict,
+            bias=bias,
             parameters=estimates if parameters else {},
             worst_ess=float(np.min([found.ess for found in estimates.values()])),
             units=self.units,

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from urfield.stats.diagnostics import Estimate, Verdict
@@ -25,6 +25,8 @@ class Summary:
     seconds: float
     """Wall time after warm-up."""
     divergences: int
+    bias: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """An unadjusted sampler's estimate of its bias in each mean, and the error of that."""
 
     @property
     def converged(self) -> bool:
@@ -38,6 +40,7 @@ class Summary:
                 key: value if math.isfinite(value) else None for key, value in asdict(found).items()
             }
             | {"unit": self.units[name]}
+            | dict(zip(("bias", "bias_error"), self.bias.get(name, ()), strict=False))
             for name, found in self.parameters.items()
         }
         return (
@@ -49,14 +52,17 @@ class Summary:
 
     def table(self) -> list[list[str]]:
         """A header, then a row of text for each parameter."""
-        rows = [["parameter", "mean", "sd", "ESS", "tail ESS", "R-hat", "truth", "unit"]]
+        rows = [
+            ["parameter", "mean", "sd", "ESS", "tail ESS", "R-hat", "truth", "bias / sd", "unit"]
+        ]
         for name, found in self.parameters.items():
             numbers = (*asdict(found).values(), self.truth.get(name, math.nan))
             styles = (".4g", ".2g", ".0f", ".0f", ".3f", ".4g")
             cells = (
                 "" if math.isnan(x) else format(x, s) for x, s in zip(numbers, styles, strict=True)
             )
-            rows.append([name, *cells, self.units[name]])
+            bias = " +- ".join(f"{x / (found.sd or 1):.2f}" for x in self.bias.get(name, ()))
+            rows.append([name, *cells, bias, self.units[name]])
         columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
         return [list(row) for row in zip(*columns, strict=True)]
 
@@ -69,8 +75,6 @@ class Summary:
             f"{self.chains} x {self.draws} draws in {self.seconds:,.0f} s: {self.gradients:,} "
             f"gradients after {self.warmup_gradients:,} in warm-up, "
             f"{self.divergences} divergences.",
-            "Converged." if self.converged else "Not converged.",
-            *(f"- {problem}" for problem in self.verdict.problems),
-            *self.verdict.advice,
+            str(self.verdict),
         ]
         return "\n".join(lines).lstrip()

@@ -6,10 +6,10 @@ z and the parameters theta, where, mode by mode,
     s = ratio(theta) [mean + response . features] + sd(theta) z
 
 The features are the shifts h(theta) - h(centre), and their products with the shifts of the broad
-parameters. The first term tracks the field's conditional mean, and sd its conditional error. For a linear model
-`ratio` is the change of the Wiener filter and `sd` its error, which makes z a unit Gaussian at any
-theta. `response` and a smooth correction to log sd are learned, and cover what linear theory
-misses. This is only a change of variables, so it is exact however poor they are.
+parameters. The first term tracks the field's conditional mean, and sd its conditional error. For a
+linear model `ratio` is the change of the Wiener filter and `sd` its error, which makes z a unit
+Gaussian at any theta. `response` and a smooth correction to log sd are learned, and cover what
+linear theory misses. This is only a change of variables, so it is exact however poor they are.
 """
 
 import itertools

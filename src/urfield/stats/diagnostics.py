@@ -1,7 +1,7 @@
 """Whether chains have converged, by rank-normalised split R-hat and ESS (Vehtari et al. 2021)."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +15,7 @@ PROBE_RHAT = 1.1
 PROBE_SHARE = 0.99
 WORST_PROBE_RHAT = 1.3
 DIVERGENT_SHARE = 0.01
+MOST_BIAS = 0.1
 
 Chains = NDArray[np.floating]
 """Draws with shape (chains, draws), or (quantities, chains, draws)."""
@@ -47,6 +48,9 @@ class Verdict:
     @property
     def converged(self) -> bool:
         return not self.problems
+
+    def __add__(self, other: "Verdict") -> "Verdict":
+        return Verdict(self.problems + other.problems, self.advice + other.advice)
 
     def __str__(self) -> str:
         headline = "Converged." if self.converged else "Not converged."
@@ -122,12 +126,30 @@ def judge(
     if problems:
         advice.append(
             "Raise `sampler.draws` and run the same command again; it carries on. If the chains "
-            "stay apart, start again with a longer `sampler.warmup` or a larger cell."
+            "stay apart, start again with a longer `sampler.warmup` or a coarser grid."
         )
     if divergent.mean() > DIVERGENT_SHARE:
         problems.append(f"{divergent.sum()} of {divergent.size} trajectories diverged.")
         advice.append("Start again with a higher `sampler.target_acceptance`.")
     return Verdict(tuple(problems), tuple(advice))
+
+
+def shadow_bias(chains: Sequence[NDArray[np.floating]]) -> list[tuple[float, float]]:
+    """Each parameter's bias and its error, from each chain's (draws, parameters) estimates."""
+    if sum(map(len, chains)) < FEWEST_DRAWS:
+        return []
+    series = np.concatenate(chains).astype(float).T
+    return [(float(x.mean()), standard_error(x)) for x in series]
+
+
+def judge_bias(bias: Mapping[str, tuple[float, float]], found: Mapping[str, Estimate]) -> Verdict:
+    """An unadjusted sampler fails if a bias is three errors beyond `MOST_BIAS` of the sd."""
+    problems = tuple(
+        f"{name} is biased by about {abs(mean) / found[name].sd:.2f} sd by the sampler's step."
+        for name, (mean, error) in bias.items()
+        if abs(mean) - 3 * error > MOST_BIAS * found[name].sd > 0
+    )
+    return Verdict(problems, ("Start again with `sampler.method: hmc`.",) if problems else ())
 
 
 def _broken_chains(quantities: Chains) -> tuple[str, ...]:
