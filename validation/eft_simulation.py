@@ -1,6 +1,6 @@
-"""The EFT on a tracer from another code's simulation; `jaxpm_tracer.py FOLDER` makes that first.
+"""The EFT on tracers from another code's simulation; `jaxpm_tracer.py FOLDER` makes them first.
 
-python validation/eft_simulation.py FOLDER [TEST ...]
+python validation/eft_simulation.py FOLDER [TEST[:CASE...] ...]
 """
 
 import sys
@@ -14,8 +14,8 @@ import urfield
 SPARSE = 360_000
 
 
-def run(folder, name, rows=None, priors=None, **changes):
-    positions = np.load(folder / "positions.npy")[:rows]
+def run(folder, name, sample, rows=None, priors=None, **changes):
+    positions = np.load(folder / f"{sample}.npy")[:rows]
     catalog = {"path": dict(zip("xyz", positions.T, strict=True)), "columns": {x: x for x in "xyz"}}
     tracer = {"catalog": catalog, "parameters": priors}
     config = box(**({"tracers__halos": tracer, "truth": None, "model__redshift": 0.5} | changes))
@@ -24,27 +24,36 @@ def run(folder, name, rows=None, priors=None, **changes):
     print(f"The prior on P_eps is {result.priors['halos.P_eps']}.")
 
 
-def held(folder):
-    run(
-        folder,
-        "held",
-        model__gravity="3lpt",
-        model__initial_conditions=folder / "white_noise.npy",
-        tracers__halos__bias="lagrangian3",
-        tracers__halos__likelihood="eft_marginalized",
-        sampler={"chains": 2, "warmup": 50, "draws": 150, "max_gradients": 3, "seed": 1},
-    )
+def held(folder, samples=("matter", "power_law", "threshold")):
+    for sample in samples:
+        run(
+            folder,
+            f"held-{sample}",
+            sample,
+            model__gravity="3lpt",
+            model__initial_conditions=folder / "white_noise.npy",
+            tracers__halos__bias="lagrangian3",
+            tracers__halos__likelihood="eft_marginalized",
+            sampler={"chains": 2, "warmup": 50, "draws": 150, "max_gradients": 3, "seed": 1},
+        )
 
 
-def free(folder):
-    """A sparser sample at second order: held, free, and free with no floor under the noise."""
-    sampler = {"chains": 1, "draws": 150, "warmup": 100, "seed": 1}
-    fixed = {"model__initial_conditions": folder / "white_noise.npy"}
-    run(folder, "sparse-held", SPARSE, sampler=sampler | {"max_gradients": 6}, **fixed)
-    run(folder, "sparse-free", SPARSE, sampler=sampler)
-    run(folder, "sparse-no-floor", SPARSE, {"P_eps": {"root_uniform": [1, 1e8]}}, sampler=sampler)
+def free(folder, cases=("uneven", "held", "even", "no-floor")):
+    """A sparser sample at second order, under several models of its noise."""
+    sampler = {"chains": 1, "draws": 120, "warmup": 100, "seed": 1}
+    even, ics = {"b_eps_delta": 0}, folder / "white_noise.npy"
+    settings = {
+        "held": {"model__initial_conditions": ics, "sampler": sampler | {"max_gradients": 6}},
+        "uneven": {"priors": {"b_eps_delta": {"uniform": [-10, 10]}}},
+        "even": {"priors": even},
+        "no-floor": {"priors": even | {"P_eps": {"root_uniform": [1, 1e8]}}},
+    }
+    for case in cases:
+        run(
+            folder, f"sparse-{case}", "threshold", SPARSE, **({"sampler": sampler} | settings[case])
+        )
 
 
 if __name__ == "__main__":
-    for name in sys.argv[2:] or ["held", "free"]:
-        {"held": held, "free": free}[name](Path(sys.argv[1]))
+    for name, *cases in (test.split(":") for test in sys.argv[2:] or ["held", "free"]):
+        {"held": held, "free": free}[name](Path(sys.argv[1]), *filter(None, [cases]))

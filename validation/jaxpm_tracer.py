@@ -1,9 +1,9 @@
-"""A biased tracer at z = 0.5 from a particle-mesh simulation by JaxPM.
+"""Biased tracers at z = 0.5 from a particle-mesh simulation by JaxPM.
 
     PEER_PYTHON validation/jaxpm_tracer.py FOLDER
 
-It runs in an environment with jaxpm, and writes the white noise and the tracer's positions. The
-tracer is a random share of the particles that end up in dense cells.
+It runs in an environment with jaxpm, and writes the white noise and three samples of the
+particles: by a threshold on their density, by a power of it, and by chance alone.
 """
 
 import sys
@@ -18,7 +18,7 @@ from jaxpm.painting import cic_paint, cic_read
 from jaxpm.pm import lpt, pm_forces
 
 BOX, N, STEPS, REDSHIFT = 1000.0, 192, 8, 0.5
-THRESHOLD, NUMBER = 1.5, 1_500_000
+THRESHOLD, POWER, NUMBER = 1.5, 0.5, 1_500_000
 COSMOLOGY = jax_cosmo.Cosmology(
     Omega_c=0.251, Omega_b=0.049, h=0.7, n_s=0.967, sigma8=0.85, Omega_k=0.0, w0=-1.0, wa=0.0
 )
@@ -56,7 +56,10 @@ def simulate(linear):
     gravity = jax.jit(lambda x: 1.5 * COSMOLOGY.Omega_m * pm_forces(x, mesh_shape=(N, N, N)))
     middles = [times[0], *(times[1:] + times[:-1]) / 2]
     for i in range(STEPS):
-        momentum += gravity(position) * kick(times[i], middles[i], middles[i + 1])
+        # CIC misplaces the density of a lattice by a share of a cell that depends on its bulk flow,
+        # which mimics a higher alpha. Meshes at four offsets, two for each step, cancel that.
+        force = sum(gravity(position + offset + i % 2 / 4) for offset in (0, 0.5)) / 2
+        momentum += force * kick(times[i], middles[i], middles[i + 1])
         position += momentum * drift(middles[i + 1], times[i], times[i + 1])
     return position
 
@@ -66,10 +69,15 @@ def main(folder):
     white = random.normal(size=(N, N, N))
     position = simulate(linear_field(white))
     density = jax.jit(lambda x: cic_read(cic_paint(jnp.zeros((N, N, N)), x), x))(position)
-    dense = np.asarray(position)[np.asarray(density) > THRESHOLD]
+    position, density = np.asarray(position).reshape(-1, 3), np.asarray(density).ravel()
     folder.mkdir(parents=True, exist_ok=True)
     np.save(folder / "white_noise.npy", white.astype(np.float32))
-    np.save(folder / "positions.npy", random.permutation(dense)[:NUMBER] % N * (BOX / N))
+    samples = {"threshold": random.permutation(position[density > THRESHOLD])[:NUMBER]}
+    for name, power in (("power_law", POWER), ("matter", 0)):
+        chance = density.astype(float) ** power
+        samples[name] = position[random.choice(len(position), NUMBER, p=chance / chance.sum())]
+    for name, sample in samples.items():
+        np.save(folder / f"{name}.npy", sample % N * (BOX / N))
 
 
 main(Path(sys.argv[1]))

@@ -73,7 +73,11 @@ def test_scaled_and_levelled_parameters_keep_their_priors():
     space = ParameterSpace(declared, {}, "amplitude")
     values = jax.jit(lambda x: jnp.array([space.values(x)[name] for name in declared]))
     np.testing.assert_allclose(values(jnp.zeros(7))[np.array([0, 4, 5, 6])], [1.1, 2500, 0.3, 2])
-    jacobian, log_prior, offsets = jax.jit(jax.jacobian(values)), jax.jit(space.log_prior), []
+    jacobian, log_prior, offsets = (
+        jax.jit(jax.jacobian(values)),
+        eqx.filter_jit(space.log_prior),
+        [],
+    )
     for x in 1.5 * np.random.default_rng(0).normal(size=(10, 7)):
         pairs = zip(space.priors, np.asarray(values(x)), strict=True)
         exact = sum(prior.distribution().logpdf(value) for prior, value in pairs)

@@ -14,6 +14,7 @@ from urfield.stats.level import Level
 from urfield.stats.priors import AbstractPrior, Normal
 
 Values = Mapping[str, Array]
+_WALL = 0.06
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,9 @@ class ParameterSpace(eqx.Module):
         self.names = tuple(free)
         self.units = tuple(declared[name].unit for name in free)
         self.priors = tuple(free.values())
-        self.charts = tuple(_chart(prior, declared[name]) for name, prior in free.items())
+        self.charts = tuple(
+            _chart(prior, declared[name], bool(amplitude)) for name, prior in free.items()
+        )
         self.typical = jnp.array([declared[name].typical for name in free], float)
         self.amplitude = self.names.index(amplitude) if amplitude else None
         self.orders = tuple(declared[name].order for name in free)
@@ -100,12 +103,12 @@ class ParameterSpace(eqx.Module):
     def start(self, random: np.random.Generator) -> Float[np.ndarray, " free"]:
         """A vector whose values are scattered by a few per cent about the typical ones."""
         scatter = 0.03 * random.normal(size=len(self.names))
-        near = scatter.copy()
-        for i, (chart, typical) in enumerate(
-            zip(self.charts, np.asarray(self.typical), strict=True)
-        ):
-            if not isinstance(chart, Level):
-                near[i] = _nearest(chart, typical * np.exp(scatter[i]))
+        near = np.array(
+            [
+                _near(*three)
+                for three in zip(self.charts, np.asarray(self.typical), scatter, strict=True)
+            ]
+        )
         # This parts chains that a prior moved to one place. A normal prior's unit is its sd.
         units = [max(1, prior.sd) if isinstance(prior, Normal) else 1 for prior in self.priors]
         return near + 1e-3 * random.normal(size=near.size) / units
@@ -123,22 +126,28 @@ class ParameterSpace(eqx.Module):
             return entries, jacobian
         amplitude = self.charts[self.amplitude].constrain
         log_scale = jnp.log(amplitude(vector[self.amplitude]) / amplitude(0.0))
-        for i, (prior, order) in enumerate(zip(self.priors, self.orders, strict=True)):
-            if order and prior.low < 0 < prior.high:
-                zero = prior.unconstrain(0.0)
+        for i, (chart, order) in enumerate(zip(self.charts, self.orders, strict=True)):
+            if order:
+                zero = (
+                    chart.extrapolated(0.0) if isinstance(chart, Level) else chart.unconstrain(0.0)
+                )
                 entries[i] = zero + (entries[i] - zero) * jnp.exp(-order * log_scale)
                 jacobian -= order * log_scale
-            elif order and prior.low >= 0:
-                # Near a bound at zero, the coordinate is the value's logarithm.
-                entries[i] -= order * log_scale
         return entries, jacobian
 
 
-def _chart(prior: AbstractPrior, parameter: Parameter) -> AbstractPrior | Level:
-    if not parameter.wall:
+def _chart(prior: AbstractPrior, parameter: Parameter, scaled: bool) -> AbstractPrior | Level:
+    """Whatever is to be scaled with the amplitude needs a coordinate that is linear in it."""
+    if math.isinf(prior.low) or not (parameter.wall or (scaled and parameter.order)):
         return prior
     start = float(prior.constrain(_nearest(prior, parameter.typical)))
-    return Level(prior, start, parameter.wall * start)
+    return Level(prior, start, (parameter.wall or _WALL) * start if prior.low >= 0 else math.inf)
+
+
+def _near(chart: AbstractPrior | Level, typical: float, scatter: float) -> float:
+    if isinstance(chart, Level):
+        return scatter * float(np.clip(-chart.extrapolated(0.0), -5, 5))
+    return _nearest(chart, typical * math.exp(scatter))
 
 
 def _within_support(
