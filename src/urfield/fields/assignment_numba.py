@@ -75,7 +75,7 @@ def _total(channels: Any) -> Any:
 
 
 @_inlined
-def _masses(weights: NDArray | None, i: int, j: int, k: int, ones: Any) -> Any:
+def _masses(weights: NDArray | None, i: int, j: int, k: Any, ones: Any) -> Any:
     if weights is None:
         return ones
     _, nx, ny, nz = weights.shape

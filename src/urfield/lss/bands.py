@@ -40,7 +40,7 @@ class Bands(eqx.Module):
         band = np.digitize(k, edges)
         sizes = np.bincount(band, minlength=count + 2)[1:-1]
         if not sizes.all():
-            low, high = edges[sizes.argmin() :][:2]
+            low, high = edges[int(sizes.argmin()) :][:2]
             raise InputError(
                 f"The band from {low:.3g} to {high:.3g} h/Mpc holds no mode; the model's run from "
                 f"{k.min():.3g} to {k.max():.3g}. Give fewer or wider `power_bands`."

@@ -245,7 +245,7 @@ class FieldTracer(AbstractEFTTracer):
         if "b_delta" in self.integrated:
             gain = self.fit.bias
         gain += scale * expansion.extra_bias(matter, usual)
-        return gain * matter.amplitude, self.used / self.variance(matter, values)
+        return matter.amplitude * gain, self.used / self.variance(matter, values)
 
     def variance(self, matter: MatterModel, values: Values) -> Packed:
         """The noise's, in each mode."""

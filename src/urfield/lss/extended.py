@@ -32,17 +32,18 @@ class Extended(AbstractExpansion):
     base: AbstractExpansion
     redshift_space: RedshiftSpace = eqx.field(static=True)
     primordial: bool = eqx.field(static=True)
+    order: int = eqx.field(static=True)
 
-    def __check_init__(self) -> None:
+    def __init__(
+        self, base: AbstractExpansion, redshift_space: RedshiftSpace, primordial: bool
+    ) -> None:
+        self.base, self.order = base, base.order
+        self.redshift_space, self.primordial = redshift_space, primordial
         linear = isinstance(self.base, PowerSeries) and self.order == 1
         if self.redshift_space and not (linear or isinstance(self.base, Lagrangian)):
             raise InputError(
                 "In redshift space the EFT takes the bias linear, lagrangian2 or lagrangian3."
             )
-
-    @property
-    def order(self) -> int:  # pyright: ignore[reportIncompatibleVariableOverride]
-        return self.base.order
 
     def parameters(self) -> dict[str, Parameter]:
         along = self.order > 1 and axis_of(self.redshift_space) is not None
@@ -93,7 +94,7 @@ class Extended(AbstractExpansion):
             extra = along * (matter.growth.f1 / k_squared - values.get("b_laplacian_los", 0.0))
         if self.primordial:
             extra += matter.f_NL * b_phi(values["b_delta"], values) / matter.poisson()
-        return extra
+        return jnp.asarray(extra)
 
     @property
     def _carried_order(self) -> int:

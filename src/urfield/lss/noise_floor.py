@@ -39,6 +39,7 @@ def linear_fit(k: NDArray, power: NDArray, linear: NDArray) -> LinearFit:
     total = float(power.mean())
     # Neither term may fall below this share of the power, so that the weights stay finite.
     fitted = least = 0.05 * total / terms.mean(axis=0)
+    inverse = np.empty((2, 0))
     for _ in range(8):
         model = terms @ np.maximum(fitted, least)
         inverse = np.linalg.pinv(terms / model[:, None])

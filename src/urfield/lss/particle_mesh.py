@@ -10,6 +10,7 @@ right with any number of steps.
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import cast
 
 import equinox as eqx
 import jax
@@ -28,6 +29,7 @@ from urfield.lss.lpt import combined
 from urfield.lss.particles import AbstractParticleGravity, Motion
 
 Vectors = Float[Array, "3 px py pz"]
+State = tuple[Vectors, Vectors]
 Force = Callable[[Vectors], Vectors]
 Schedule = Float[Array, "steps 3"]
 """For each step: its kick, the drift after that, and the next step's `a`."""
@@ -70,7 +72,7 @@ class ParticleMesh(AbstractParticleGravity):
         x, v = (jnp.stack(combined(terms, factors, lattice)) for factors in (halfway, rates))
         plain = self.plain_force_mesh
         force = partial(_force, lattice.refined(plain or 1), bool(plain))
-        x, v = _integrate(force, (x, kept[0] * v), schedule.astype(x.dtype))
+        x, v = cast(State, _integrate(force, (x, kept[0] * v), schedule.astype(x.dtype)))
         return list(x), list(v * (growth.conformal_hubble * growth.f1))
 
     def motion(self, linear: Modes, grid: Grid, growth: Growth, lattice: Grid) -> Motion:
@@ -120,12 +122,10 @@ def _influence(kernel: str, phase: np.ndarray) -> np.ndarray:
 
 
 @partial(jax.custom_vjp, nondiff_argnums=(0,))
-def _integrate(
-    force: Force, state: tuple[Vectors, Vectors], schedule: Schedule
-) -> tuple[Vectors, Vectors]:
+def _integrate(force: Force, state: State, schedule: Schedule) -> State:
     """The final positions and velocities. The adjoint runs back in time, and stores no step."""
 
-    def step(state: tuple[Vectors, Vectors], row: Array) -> tuple[tuple[Vectors, Vectors], None]:
+    def step(state: State, row: Array) -> tuple[State, None]:
         (x, v), (kick, drift, kept) = state, row
         v = v + kick * force(x)
         return (x + drift * v, kept * v), None
@@ -133,12 +133,12 @@ def _integrate(
     return jax.lax.scan(step, state, schedule)[0]
 
 
-def _forward(force: Force, state: tuple[Vectors, Vectors], schedule: Schedule) -> tuple:
+def _forward(force: Force, state: State, schedule: Schedule) -> tuple:
     final = _integrate(force, state, schedule)
     return final, (final, schedule)
 
 
-def _backward(force: Force, saved: tuple, cotangent: tuple[Vectors, Vectors]) -> tuple:
+def _backward(force: Force, saved: tuple, cotangent: State) -> tuple:
     def step(carry: tuple, row: Array) -> tuple[tuple, Array]:
         ((x, v), (x_bar, v_bar)), (kick, drift, kept) = carry, row
         # Only a first step's `a` can vanish, and that one is applied before the loop.

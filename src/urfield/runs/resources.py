@@ -46,7 +46,7 @@ def bias_order(config: Config) -> int | None:
     if config.cutoff is None:
         return None
     given = (tracer.bias for tracer in config.tracers.values())
-    chosen = (models.EXPANSION[b]() if b in list(models.EXPANSION) else b for b in given)
+    chosen = (models.EXPANSION[str(b)]() if b in list(models.EXPANSION) else b for b in given)
     return max(getattr(bias, "order", 3) for bias in chosen)
 
 

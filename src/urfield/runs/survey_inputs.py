@@ -70,7 +70,7 @@ def _grid(config: Config, surveys: list[survey.Selection]) -> tuple[Grid, list[s
     corners = np.array([selection.bounds() for selection in surveys])
     margin = _redshift_margin(config) if surveys else 0.0
     bounds = (corners.min((0, 1)) - margin, corners.max((0, 1)) + margin) if surveys else None
-    grid, notes = survey.survey_grid(bounds, config.grid.cell, config.grid.box)
+    grid, notes = survey.survey_grid(bounds, config.grid.cell or 0.0, config.grid.box)
     if min(grid.shape) < 4:
         raise InputError(
             f"The grid {grid.shape} needs four or more cells a side. Lower `grid.cell`."
