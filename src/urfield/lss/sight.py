@@ -46,6 +46,16 @@ def line_of_sight(
     return [x * inverse for x in position], 1 / inverse
 
 
+def _reach(grid: Grid) -> float:
+    corners = itertools.product(*zip(grid.origin, np.add(grid.origin, grid.box), strict=True))
+    return min(float(np.linalg.norm(list(corners), axis=1).max()), FARTHEST)
+
+
+def _distances(grid: Grid) -> np.ndarray:
+    """Where a `Profile` takes its function's values."""
+    return _reach(grid) * (_NODES + 1) / 2
+
+
 class Profile(eqx.Module):
     """A smooth function of distance within a grid's box, as a polynomial.
 
@@ -56,9 +66,7 @@ class Profile(eqx.Module):
     reach: float = eqx.field(static=True)
 
     def __init__(self, function: Callable[[np.ndarray], Array], grid: Grid) -> None:
-        corners = itertools.product(*zip(grid.origin, np.add(grid.origin, grid.box), strict=True))
-        self.reach = min(float(np.linalg.norm(list(corners), axis=1).max()), FARTHEST)
-        values = function(self.reach * (_NODES + 1) / 2)
+        self.reach, values = _reach(grid), function(_distances(grid))
         self.coefficients = jnp.matmul(_FIT, values, precision="highest")
 
     def __call__(self, distance: Array) -> Array:
@@ -80,12 +88,10 @@ class LightCone(NamedTuple):
 
     @classmethod
     def of(cls, cosmology: Cosmology, grid: Grid, usual: Growth) -> "LightCone":
-        def relative(quantity: Callable[[Growth], Array]) -> Profile:
-            def at(distance: np.ndarray) -> Array:
-                then = growth(cosmology, redshift_at_distance(cosmology, distance))
-                return quantity(then) / quantity(usual)
+        then = growth(cosmology, redshift_at_distance(cosmology, _distances(grid)))
 
-            return Profile(at, grid)
+        def relative(quantity: Callable[[Growth], Array]) -> Profile:
+            return Profile(lambda _: quantity(then) / quantity(usual), grid)
 
         quantities = (lambda g: g.d1, lambda g: g.f1, lambda g: g.f1 * g.conformal_hubble)
         return cls(*map(relative, quantities))
