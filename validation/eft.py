@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from eft_cases import box, run_mock
+from eft_cases import EXAMPLES, box, run_mock
 
+import urfield
 from urfield.runs.assemble import build_matter
 from urfield.stats.diagnostics import estimate, standard_error
 
@@ -123,7 +124,10 @@ def quadratic(folder):
 
 def held(folder):
     """On one mock: free initial conditions, then held ones under both likelihoods."""
-    show("Free initial conditions", run_mock(box(), folder / "free", seed=0))
+    if not (folder / "mock").exists():
+        urfield.mock(EXAMPLES / "box.yaml", folder / "mock")
+    run = urfield.run(folder / "mock/config.yaml", folder / "free")
+    show("The example, with free initial conditions", run)
     found = [
         show(
             f"Held initial conditions, {name}",
@@ -134,7 +138,7 @@ def held(folder):
         for name in ("eft", "eft_marginalized")
     ]
     agreement("Held", *found)
-    for name, draws in run_mock(box(), folder / "free", seed=0).parameters.items():
+    for name, draws in run.parameters.items():
         free = estimate(draws)
         print(
             f"{name}: free less held is {(free.mean - found[0][name].mean) / free.sd:.1f} free sd"

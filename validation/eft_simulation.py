@@ -12,6 +12,7 @@ from eft_cases import box
 import urfield
 
 SPARSE = 360_000
+HELD_NOISE = 4100  # about what the held initial conditions give
 
 
 def run(folder, name, sample, rows=None, priors=None, **changes):
@@ -38,15 +39,21 @@ def held(folder, samples=("matter", "power_law", "threshold")):
         )
 
 
-def free(folder, cases=("uneven", "held", "even", "no-floor")):
+def free(folder, cases=("held", "default", "no-floor", "uneven", "held-noise")):
     """A sparser sample at second order, under several models of its noise."""
     sampler = {"chains": 1, "draws": 120, "warmup": 100, "seed": 1}
-    even, ics = {"b_eps_delta": 0}, folder / "white_noise.npy"
+    ics = folder / "white_noise.npy"
     settings = {
         "held": {"model__initial_conditions": ics, "sampler": sampler | {"max_gradients": 6}},
-        "uneven": {"priors": {"b_eps_delta": {"uniform": [-10, 10]}}},
-        "even": {"priors": even},
-        "no-floor": {"priors": even | {"P_eps": {"root_uniform": [1, 1e8]}}},
+        "uneven": {
+            "priors": {
+                "b_eps_delta": {"uniform": [-10, 10]},
+                "P_eps": {"root_uniform": [1390, 1e8]},
+            }
+        },
+        "held-noise": {"priors": {"P_eps": HELD_NOISE}},
+        "default": {},
+        "no-floor": {"priors": {"P_eps": {"root_uniform": [1, 1e8]}}},
     }
     for case in cases:
         run(

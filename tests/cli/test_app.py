@@ -167,7 +167,7 @@ def test_the_survey_template_makes_a_mock_without_data_as_its_comment_says(cli):
 
 
 def test_the_box_template_reads_a_catalogue_as_its_comments_say(cli):
-    text = re.sub(r"# (catalog|  path|  columns)", r"\1", coarse(cli("init", "box").out, 62.5))
+    text = re.sub(r"# (catalog|  path|  columns)", r"\1", coarse(cli("init", "counts").out, 62.5))
     Path("b.yaml").write_text(text.replace("alpha: 1 ", "alpha: {uniform: [0.5, 1.5]} "))
     np.savetxt("halos.txt", np.random.default_rng(0).uniform(0, 500, (300, 3)))
     config = load_config("b.yaml")

@@ -6,7 +6,7 @@ import pytest
 import urfield
 from urfield.cosmology import eisenstein_hu_power, named_cosmology
 
-BOX = urfield.template("box").replace("15.625", "62.5")
+BOX = urfield.template("counts").replace("15.625", "62.5")
 SURVEY = urfield.template("survey").replace("6.25", "40")
 
 

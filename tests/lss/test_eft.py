@@ -198,7 +198,7 @@ def test_the_floor_on_the_noise_is_physical_and_below_the_truth():
         linear = np.asarray(eisenstein_hu_power(COSMOLOGY, k), float)
         fit = linear_fit(k, 4 * linear + 3000, linear)
         assert (fit.bias, fit.noise) == pytest.approx((2, 3000))
-        assert noise_floor(fit, 1 / 3000) == pytest.approx(1500)
+        assert noise_floor(fit, 1 / 3000) == pytest.approx(2400)
         floors.append(noise_floor(fit, None))
     assert floors[0] == pytest.approx(floors[1], rel=0.02)
     assert 200 < floors[0] < floors[2] < 1500

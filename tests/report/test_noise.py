@@ -8,7 +8,7 @@ from scipy.stats import truncnorm
 
 import urfield
 from urfield.report import page
-from urfield.report.noise import against_bound
+from urfield.stats.diagnostics import against_bound
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 

@@ -43,4 +43,4 @@ def test_a_small_field_across_ra_zero_fills_its_panel():
 
 def test_a_periodic_box_is_refused():
     with pytest.raises(urfield.InputError, match="periodic box"):
-        urfield.plot_survey(yaml.safe_load(urfield.template("box")))
+        urfield.plot_survey(yaml.safe_load(urfield.template("counts")))

@@ -12,8 +12,8 @@ from urfield.runs.folder import RunFolder
 
 @pytest.fixture(scope="session")
 def mock_file(tmp_path_factory):
-    """The box template's mock, on 8^3 cells."""
-    config = yaml.safe_load(urfield.template("box"))
+    """The counts template's mock, on 8^3 cells."""
+    config = yaml.safe_load(urfield.template("counts"))
     config["grid"]["cell"] = 62.5
     config["sampler"] = {"chains": 2, "warmup": 20, "draws": 24, "max_gradients": 8, "thin": 3}
     return urfield.mock(config, tmp_path_factory.mktemp("mock"), seed=3)

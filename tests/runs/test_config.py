@@ -13,7 +13,7 @@ from urfield.cosmology import eisenstein_hu_power, named_cosmology
 from urfield.runs import inputs, resources, survey_inputs
 from urfield.runs.config import as_data, as_yaml, fingerprint, load_config
 
-BOX = urfield.template("box")
+BOX = urfield.template("counts")
 
 
 @pytest.fixture
@@ -67,7 +67,7 @@ def test_a_power_table_is_read_whole_beside_its_configuration(load, tmp_path, la
     np.testing.assert_allclose([table.k, table.power], [k, power], rtol=1e-14)
 
 
-@pytest.mark.parametrize(("kind", "cell"), [("box", 0.125), ("survey", 0.1)])
+@pytest.mark.parametrize(("kind", "cell"), [("counts", 0.125), ("survey", 0.1)])
 def test_a_grid_that_cannot_fit_is_refused_at_once_with_a_cell_that_can(monkeypatch, kind, cell):
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=16 * 2**30))
     config, began = yaml.safe_load(urfield.template(kind)), time.process_time()

@@ -8,7 +8,7 @@ from urfield.runs.config import as_data, load_config
 
 
 def load(cosmology, **options):
-    config = yaml.safe_load(urfield.template("box")) | {"cosmology": cosmology}
+    config = yaml.safe_load(urfield.template("counts")) | {"cosmology": cosmology}
     return load_config(config, **options).cosmology
 
 

@@ -30,7 +30,7 @@ def demo(out: Out = Path("urfield-demo"), seed: Seed = 0) -> None:
 
 
 @app.command()
-def init(kind: Annotated[str, typer.Argument(help="box, survey, cmb or demo.")]) -> None:
+def init(kind: Annotated[str, typer.Argument(help="box, counts, survey, cmb or demo.")]) -> None:
     """Print a commented configuration to start from."""
     print(urfield.template(kind), end="")
 

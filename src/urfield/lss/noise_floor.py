@@ -7,8 +7,9 @@ from numpy.typing import NDArray
 
 _LINEAR_SCALES = 0.1  # h/Mpc
 _FEWEST_MODES = 200
-# Exclusion can bring the noise of massive haloes down to about half of the shot noise.
-_SHARE_OF_SHOT_NOISE = 0.5
+# The noise of real tracers settles on the floor, so that must be near the truth. Exclusion can
+# bring that of haloes somewhat below the shot noise. An estimate is trusted less.
+_SHARE_OF_SHOT_NOISE, _SHARE_OF_ESTIMATE = 0.8, 0.5
 _LEAST_SHARE_OF_POWER = 0.02
 _QUIETEST = 1.0  # (Mpc/h)^3
 
@@ -54,13 +55,14 @@ def noise_floor(fit: LinearFit, number_density: float | None) -> float:
     """The lower bound of the default prior on the noise power.
 
     With free initial conditions, a Gaussian noise level fitted to discrete tracers drifts toward
-    zero. The bound is half of the shot noise or, if the number density is not known, half of the
+    zero. The bound is 0.8 of the shot noise or, if the number density is not known, half of the
     least white noise that the fit allows at three standard errors. Where the signal is too strong
     for the fit to say, the shot noise is taken to be at least 2% of the power on these scales.
     """
     least = max(fit.noise - 3 * fit.noise_error, _LEAST_SHARE_OF_POWER * fit.total)
-    return shot_noise_floor(1 / number_density if number_density else least)
+    return _SHARE_OF_SHOT_NOISE / number_density if number_density else shot_noise_floor(least)
 
 
 def shot_noise_floor(shot: float) -> float:
-    return max(_SHARE_OF_SHOT_NOISE * shot, _QUIETEST)
+    """The bound, for an estimate of the shot noise."""
+    return max(_SHARE_OF_ESTIMATE * shot, _QUIETEST)

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
-from numpy.typing import NDArray
 
 from urfield.report.spectra import residual_chart
 from urfield.runs.results import Run
+from urfield.stats.diagnostics import against_bound
 
 
 class Noise(NamedTuple):
@@ -38,12 +38,3 @@ def noise_panels(run: Run) -> list[Noise]:
             words = f"{1000 * math.sqrt(held / volume):.3g}, held"
         panels.append(Noise(tracer, charts.get(tracer), words, floor))
     return panels
-
-
-def against_bound(power: NDArray[np.float64], low: float) -> bool:
-    """Whether a twentieth of the draws' roots lie within a quarter of their sd of the bound's.
-
-    For a Gaussian that the bound cuts, that is when its peak is less than one sd above it.
-    """
-    roots = np.sqrt(power)
-    return bool(np.quantile(roots, 0.05) - math.sqrt(max(low, 0)) < roots.std() / 4)

@@ -17,7 +17,7 @@ from urfield.runs.dataset import Dataset
 from urfield.runs.folder import RunFolder
 from urfield.runs.sections import read_prior
 from urfield.runs.summary import Summary
-from urfield.stats.diagnostics import estimate, judge, judge_bias, shadow_bias
+from urfield.stats.diagnostics import against_bound, estimate, judge, judge_bias, shadow_bias
 from urfield.stats.moments import Moments
 from urfield.stats.priors import AbstractPrior, Normal
 from urfield.stats.sampler import Step
@@ -261,6 +261,14 @@ class Run:
         return Summary(
             verdict=verdict,
             bias=bias,
+            cautions=tuple(
+                f"{name} lies against its prior's lower bound, {self.priors[name].low:g}. If the "
+                "noise is not Gaussian, the amplitude is biased: see the manual's page on the EFT."
+                for name, draws in parameters.items()
+                if name.endswith(".P_eps")
+                and self.draws
+                and against_bound(draws, self.priors[name].low)
+            ),
             parameters=estimates if parameters else {},
             worst_ess=float(np.min([found.ess for found in estimates.values()])),
             units=self.units,

@@ -27,6 +27,8 @@ class Summary:
     divergences: int
     bias: Mapping[str, tuple[float, float]] = field(default_factory=dict)
     """An unadjusted sampler's estimate of its bias in each mean, and the error of that."""
+    cautions: tuple[str, ...] = ()
+    """What the draws say against the model, however well they are sampled."""
 
     @property
     def converged(self) -> bool:
@@ -46,7 +48,7 @@ class Summary:
         return (
             {"converged": self.converged}
             | {key: getattr(self, key) for key in counts}
-            | {"parameters": parameters}
+            | {"parameters": parameters, "cautions": self.cautions}
             | asdict(self.verdict)
         )
 
@@ -76,5 +78,6 @@ class Summary:
             f"gradients after {self.warmup_gradients:,} in warm-up, "
             f"{self.divergences} divergences.",
             str(self.verdict),
+            *self.cautions,
         ]
         return "\n".join(lines).lstrip()

@@ -134,6 +134,15 @@ def judge(
     return Verdict(tuple(problems), tuple(advice))
 
 
+def against_bound(power: NDArray[np.float64], low: float) -> bool:
+    """Whether a twentieth of the draws' roots lie within a quarter of their sd of the bound's.
+
+    For a Gaussian that the bound cuts, that is when its peak is less than one sd above it.
+    """
+    roots = np.sqrt(power)
+    return bool(np.quantile(roots, 0.05) - math.sqrt(max(low, 0)) < roots.std() / 4)
+
+
 def shadow_bias(chains: Sequence[NDArray[np.floating]]) -> list[tuple[float, float]]:
     """Each parameter's bias and its error, from each chain's (draws, parameters) estimates."""
     if sum(map(len, chains)) < FEWEST_DRAWS:

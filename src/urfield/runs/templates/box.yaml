@@ -1,33 +1,37 @@
-# Galaxies or haloes in a periodic box. Lengths are comoving Mpc/h, and paths are relative to
-# this file. As it stands, it makes its own data:
+# Galaxies or haloes in a periodic box, under the EFT likelihood. Lengths are comoving Mpc/h, and
+# paths are relative to this file. As it stands, it makes its own data:
 #   urfield mock box.yaml -o MOCK
 #   urfield run MOCK/config.yaml -o RUN
+# `urfield init counts` prints a model of counts in cells instead.
 
 cosmology:
   name: planck2018          # the keys beside a name change its values
   # power_spectrum: pk.txt  # CAMB or CLASS at z = 0; by default Eisenstein & Hu
 
 grid:
-  box: 500                  # one side or three
-  cell: 15.625
+  box: 600                  # one side or three
+  cutoff: 0.1               # h/Mpc; sets the grid
 
 model:
-  gravity: 2lpt             # linear, 1lpt or 2lpt
+  gravity: 2lpt             # linear, 1lpt, 2lpt or 3lpt
   redshift: 0
+  # initial_conditions: white_noise.npy   # holds the field fixed
 
 parameters:
-  alpha: 1                  # the amplitude of the linear field; {uniform: [0.5, 1.5]} samples it
+  alpha: {uniform: [0.5, 1.5]}   # the amplitude of the linear field; a bare number holds it
 
 tracers:
   halos:
     # catalog:
     #   path: halos.txt
     #   columns: {x: 0, y: 1, z: 2}
-    bias: power_law         # or linear
-    likelihood: poisson     # or negative_binomial, gaussian
+    # field: overdensity.npy     # in place of a catalogue
+    bias: lagrangian2       # linear, quadratic, lagrangian3, eulerian2 or eulerian3
+    likelihood: eft         # or eft_marginalized
 
 truth:                      # what `urfield mock` draws from
-  halos: {mean_density: 0.0005, beta: 1.3}
+  alpha: 1
+  halos: {b_delta: 1.5, b_sigma2: -0.2, b_trM2: -0.2, b_laplacian: 2, P_eps: 2500}
 
 sampler:
   chains: 2
