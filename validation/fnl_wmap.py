@@ -1,8 +1,8 @@
-"""Local f_NL on WMAP's V map, with and without an injected signal, and its checks against W.
+"""Local f_NL on WMAP's V map, with and without an injected signal.
 
 python validation/fnl_wmap.py DATA OUT
 
-DATA holds cmb/wmap7_nside32. The runs go into OUT, and carry on there.
+DATA holds cmb/wmap7_nside32. The run goes into OUT, and carries on there.
 """
 
 import sys
@@ -51,9 +51,3 @@ print(
     f"On {len(found)} skies simulated with this mask and noise, it adds {np.mean(found):.0f} +- "
     f"{np.std(found) / len(found) ** 0.5:.0f}, with a scatter of {np.std(found):.0f}."
 )
-
-w_map = str(settings["map"]["path"]).replace("_V_", "_W_")
-settings["validation"] = {"channels": {"path": w_map, "beam": 13}}
-print(urfield.validate_fnl(settings, out / "validate"))
-for name in ("fnl", "validate"):
-    urfield.write_cmb_report(out / name)

@@ -10,6 +10,7 @@ The KSW, binned and modal estimators and the lensing template differ only in F a
 import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numba
@@ -38,7 +39,7 @@ class Block(NamedTuple):
         """From coefficients (bispectra, triples) of products averaged over the six orders."""
         tensor = np.zeros((len(coefficients), *[len(filters)] * 3))
         for order in itertools.permutations(triples.T):
-            np.add.at(tensor, (slice(None), *order), coefficients / 6)
+            np.add.at(np.moveaxis(tensor, 0, -1), order, coefficients.T / 6)
         return cls(filters, tensor)
 
     def terms(self) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
@@ -60,7 +61,8 @@ class Block(NamedTuple):
         return coefficients @ _leg_products(triangles.legs(self.filters), places)
 
 
-class Cubic(NamedTuple):
+@dataclass(frozen=True)
+class Cubic:
     """Some bispectra, each the sum of its blocks. Inputs x have the shape (fields, modes)."""
 
     blocks: Sequence[Block]

@@ -27,7 +27,7 @@ from urfield.errors import InputError
 
 # The lensing bias is of first order in what the radii miss, so a forecast keeps more of them.
 _TOLERANCE = 1e-5
-_NUMBERS_AT_ONCE, _DEGENERATE = 6e7, 1e-7
+_NUMBERS_AT_ONCE, _DEGENERATE = 60_000_000, 1e-7
 
 
 def fisher_matrix(cubic: Cubic, covariance: NDArray[np.float64]) -> NDArray[np.float64]:
@@ -82,7 +82,7 @@ class Forecast:
     shapes: list[str]
     fisher: NDArray[np.float64]
 
-    def _named(self, values: NDArray[np.float64]) -> dict[str, float]:
+    def _named(self, values: NDArray) -> dict[str, float]:
         return dict(zip(self.shapes, values.tolist(), strict=True))
 
     @property

@@ -63,7 +63,7 @@ class Minkowski:
             ]
             for share in _SCALES
         ]
-        self._sphere, self._mask = model.sphere, model.instrument.mask.all(axis=0)
+        self._sphere, self._mask = model.sphere, np.asarray(model.instrument.mask.all(axis=0))
 
     def __call__(self, x: Alm) -> NDArray[np.float64]:
         """The parts that change sign with the map. Only those respond to f_NL at first order."""

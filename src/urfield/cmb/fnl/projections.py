@@ -33,7 +33,7 @@ def top_hats(edges: NDArray[np.int64]) -> NDArray[np.float64]:
     return 1.0 * ((edges[:-1, None] <= ell) & (ell < edges[1:, None]))
 
 
-def _for_each_field(functions: NDArray[np.float64], fields: int) -> NDArray[np.float64]:
+def _for_each_field(functions: NDArray, fields: int) -> NDArray[np.float64]:
     """Function p on field f is the filter p * fields + f."""
     return (functions[:, None, None] * np.eye(fields)[..., None]).reshape(
         -1, fields, functions.shape[1]

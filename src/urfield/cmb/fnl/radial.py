@@ -115,7 +115,7 @@ def _compressed(
     blocks = [fine.blocks[2 * radius] for radius in chosen]
     return Cubic(
         [
-            Block(block.filters, np.tensordot(sizes * mixing.T, block.tensor, 1))
+            Block(block.filters, np.einsum("st,tabc->sabc", sizes * mixing.T, block.tensor))
             for block, mixing in zip(blocks, weights, strict=True)
         ]
     )

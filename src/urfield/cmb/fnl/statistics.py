@@ -75,7 +75,7 @@ class Statistics:
         # They pick out the Wiener filter's T, or E, whitened.
         self._slices = top_hats(self.edges)[:, None] * harmonics.root(covariance)[:, 0].T
 
-    def by_bin(self, gradients: Alm, maps: Alm) -> NDArray[np.float64]:
+    def by_bin(self, gradients: NDArray, maps: NDArray) -> NDArray[np.float64]:
         """Dot products (gradients, bins, maps) in each bin of l, of stacks of (fields, modes)."""
         spans = [slice(*ends) for ends in itertools.pairwise(self.edges**2)]
         fields = range(maps.shape[1])
@@ -87,7 +87,7 @@ class Statistics:
         chosen = list(self.cubics.values())[:cubics]
         return np.concatenate([cubic.gradient(x).astype(np.float32) for cubic in chosen])
 
-    def measure(self, x: Alm, gradients: NDArray[np.float32] | None = None) -> Arrays:
+    def measure(self, x: Alm, gradients: NDArray | None = None) -> Arrays:
         """The statistics of one map, without their linear terms.
 
         `gradients` are those of its first rows, if they are known. They give those rows for free.

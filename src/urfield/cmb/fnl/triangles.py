@@ -59,7 +59,7 @@ def fit_products(
     targets: NDArray[np.float64],
     weight: NDArray[np.float64],
     ridge: float,
-) -> NDArray[np.float64]:
+) -> NDArray:
     """Least-squares coefficients (targets, triples) of f_a f_b f_c, averaged over the six orders.
 
     `legs` holds the functions f on each side of the triangles, as (functions, 3, triangles).

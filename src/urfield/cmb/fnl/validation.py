@@ -149,7 +149,10 @@ class Battery:
                     ("Null tests", f"{name} on Gaussian skies", shape),
                 )
                 yield Check(
-                    *names, "mean / sigma", scores.mean(), float(stats.ttest_1samp(scores, 0)[1])
+                    *names,
+                    "mean / sigma",
+                    scores.mean(),
+                    float(2 * stats.t.sf(abs(scores.mean()) / stats.sem(scores), len(scores) - 1)),
                 )
                 if name in ("skew_cl", "minkowski"):
                     continue  # Their sigma is this scatter.

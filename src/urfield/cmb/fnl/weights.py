@@ -81,8 +81,8 @@ WEIGHTS = {"optimal": OptimalWeights, "inpainted": InpaintedWeights}
 
 
 class _Level(NamedTuple):
-    count: NDArray[np.float32]
-    """Of observed pixels in each of this level's."""
+    observed: NDArray[np.float32]
+    """The count of observed pixels in each of this level's."""
     holes: NDArray[np.int32]
     neighbours: NDArray[np.int32]
 
@@ -105,7 +105,7 @@ class Inpainting:
 
     def __call__(self, values: NDArray[np.float64]) -> NDArray[np.float64]:
         """For a RING map with zeros under the mask."""
-        sums, filled = [values[self._order]], np.zeros(len(self._levels[-1].count) // 4)
+        sums, filled = [values[self._order]], np.zeros(len(self._levels[-1].observed) // 4)
         for _ in self._levels[1:]:
             sums.append(sums[-1].reshape(-1, 4).sum(axis=1))
         for total, (count, holes, neighbours) in zip(sums[::-1], self._levels[::-1], strict=True):

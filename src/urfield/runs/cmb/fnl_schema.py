@@ -16,7 +16,6 @@ from urfield.cmb.fnl import options
 from urfield.cmb.fnl.shapes import (
     SHAPES,
     USUAL_SHAPES,
-    GeneralShape,
     Power,
     SeparableShape,
     Shape,
@@ -52,7 +51,9 @@ def _shape(value: Any, validate: Any, info: ValidationInfo) -> Any:
     """A name, a definition or, from Python, a shape."""
     if isinstance(value, Mapping | ShapeConfig):
         return validate(value)
-    known: Any = one_of(SHAPES, (SeparableShape, GeneralShape)).func
+    if isinstance(value, Shape):
+        return value
+    known: Any = one_of(SHAPES).func
     return known(value, info)
 
 

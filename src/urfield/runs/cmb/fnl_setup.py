@@ -78,7 +78,7 @@ def open_store(
     noise = np.where(instrument.mask, instrument.noise, 0)
     for array in (instrument.beam, noise, *instrument.templates):
         # Rounding hides the last bits, in which machines may differ.
-        digest.update(np.ascontiguousarray(array, np.float32).view(np.uint32) >> 6)
+        digest.update((np.ascontiguousarray(array, np.float32).view(np.uint32) >> 6).tobytes())
     return FolderStore(
         (options.monte_carlo or out / "monte-carlo") / digest.hexdigest()[:16], console
     )
