@@ -10,8 +10,8 @@ grid:
   # box: 400                # one side or three; by default the survey's extent plus padding
 
 model:
-  gravity: 2lpt             # linear, 1lpt or 2lpt
-  redshift: 0               # the whole survey is modelled at this one time
+  gravity: 2lpt             # linear, lognormal, 1lpt, 2lpt, 3lpt or pm
+  redshift: 0               # a survey beyond 300 Mpc/h is then modelled on the light cone
 
 tracers:
   galaxies:
