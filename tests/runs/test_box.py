@@ -146,4 +146,4 @@ def test_langevin_resumes_to_the_same_draws_and_reports_its_bias(box, tmp_path):
 def test_the_template_makes_its_own_data():
     dataset = urfield.draw_mock(yaml.safe_load(urfield.template("box"))).dataset
     data, matter = dataset.tracers["halos"].field, dataset.truth["final"]
-    assert np.sum(data * matter) / np.sum(matter**2) == pytest.approx(1.5, abs=0.15)
+    assert np.sum(data * matter) / np.sum(matter**2) == pytest.approx(0.87, abs=0.1)

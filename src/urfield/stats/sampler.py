@@ -40,7 +40,6 @@ from urfield.stats.tuning import (
 _FIRST_WEIGHT = 1e-3
 # A quarter of a period renews the field's fluctuations, which the parameters feel, the soonest.
 _SHORTEST_TIME = 1.5
-_FULL_SPEED_STEP = 1.1
 _LEVEL_DRIFT = 0.1
 # An iteration joins short trajectories until it has this many gradients, since recording a draw
 # costs one more.
@@ -246,10 +245,7 @@ def total_log_density(state: State) -> float:
 
 
 def joint_metric(metric: AbstractFieldMetric, tuning: Tuning) -> JointMetric:
-    # A small problem allows long steps, but its broad parameters then reach places where the others
-    # are several times stiffer. So those go no further in a step than they would in a large one.
-    factor = tuning.factor * jnp.minimum(1, _FULL_SPEED_STEP / tuning.step_size)
-    return JointMetric(metric.adapted(tuning.measured), factor)
+    return JointMetric(metric.adapted(tuning.measured), tuning.factor)
 
 
 _enter = eqx.filter_jit(Frame.enter)

@@ -9,7 +9,7 @@ cosmology:
   # power_spectrum: pk.txt  # CAMB or CLASS at z = 0; by default Eisenstein & Hu
 
 grid:
-  box: 600                  # one side or three
+  box: 1000                 # one side or three
   cutoff: 0.1               # h/Mpc; sets the grid
 
 model:
@@ -31,7 +31,7 @@ tracers:
 
 truth:                      # what `urfield mock` draws from
   alpha: 1
-  halos: {b_delta: 1.5, b_sigma2: -0.2, b_trM2: -0.2, b_laplacian: 2, P_eps: 2500}
+  halos: {b_delta: 0.87, b_sigma2: -0.2, b_trM2: -0.2, b_laplacian: 0.2, P_eps: 2743}
 
 sampler:
   chains: 2
