@@ -12,7 +12,6 @@ from eft_cases import box
 import urfield
 
 SPARSE = 360_000
-HELD_NOISE = 4100  # about what the held initial conditions give
 
 
 def run(folder, name, sample, rows=None, priors=None, **changes):
@@ -39,7 +38,7 @@ def held(folder, samples=("matter", "power_law", "threshold")):
         )
 
 
-def free(folder, cases=("held", "default", "no-floor", "uneven", "held-noise")):
+def free(folder, cases=("held", "default", "no-floor", "uneven")):
     """A sparser sample at second order, under several models of its noise."""
     sampler = {"chains": 1, "draws": 120, "warmup": 100, "seed": 1}
     ics = folder / "white_noise.npy"
@@ -51,7 +50,6 @@ def free(folder, cases=("held", "default", "no-floor", "uneven", "held-noise")):
                 "P_eps": {"root_uniform": [1390, 1e8]},
             }
         },
-        "held-noise": {"priors": {"P_eps": HELD_NOISE}},
         "default": {},
         "no-floor": {"priors": {"P_eps": {"root_uniform": [1, 1e8]}}},
     }

@@ -62,13 +62,14 @@ def field_error(box, cutoff, gravity, seed=0):
     return np.std(found - exact) / np.std(exact)
 
 
-@pytest.mark.parametrize(("cutoff", "limit"), [(0.1, 0.01), (0.2, 0.02)])
-def test_the_default_field_is_close_to_exact_assignment(cutoff, limit):
-    assert field_error(50 / cutoff, cutoff, lss.LPT()) < limit
-
-
-def test_more_particles_are_more_accurate():
-    assert field_error(500, 0.1, lss.LPT(particles=2, kernel="cubic")) < 0.007
+@pytest.mark.parametrize(
+    ("cutoff", "options", "limit"),
+    [(0.1, {}, 0.01), (0.2, {}, 0.02), (0.1, {"particles": 2}, 0.007)],
+)
+def test_the_field_is_close_to_exact_assignment(cutoff, options, limit):
+    error = field_error(100 / cutoff, cutoff, lss.LPT(**options))
+    print(f"\nerror of the tracer field at a cutoff of {cutoff} with {options}: {error:.2%}")
+    assert error < limit
 
 
 class Small:
