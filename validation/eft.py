@@ -57,7 +57,7 @@ def linear(folder):
         model__gravity="linear",
         tracers__halos={"bias": "linear"},
         truth__halos=LINEAR_TRUTH,
-        sampler=SHORT | {"thin": 1, "max_gradients": 18},
+        sampler=SHORT | {"draws": 800, "thin": 1, "max_gradients": 18},
     )
     run = run_mock(config, folder / "linear", seed=1)
     show("The linear model at 64^3", run)
@@ -170,7 +170,7 @@ def mismatch(folder):
         show(f"Made with a cutoff of 0.14, analysed at 0.1; initial conditions {name}", run)
 
 
-def paper(folder, draws=400):
+def paper(folder, draws=176):
     config = box(grid__box=2000, sampler={"chains": 1, "draws": draws, "seed": 1, "warmup": 100})
     show("L = 2000 Mpc/h and a cutoff of 0.1 h/Mpc", run_mock(config, folder / "paper", seed=1))
 

@@ -129,7 +129,9 @@ def judge(
             "stay apart, start again with a longer `sampler.warmup` or a coarser grid."
         )
     if divergent.mean() > DIVERGENT_SHARE:
-        problems.append(f"{divergent.sum()} of {divergent.size} draws had a trajectory that diverged.")
+        problems.append(
+            f"{divergent.sum()} of {divergent.size} draws had a trajectory that diverged."
+        )
         advice.append("Start again with a higher `sampler.target_acceptance`.")
     return Verdict(tuple(problems), tuple(advice))
 
