@@ -166,14 +166,14 @@ def test_the_survey_template_makes_a_mock_without_data_as_its_comment_says(cli):
     assert kept == pytest.approx(0.01 * 4 / 3 * np.pi * 150**3 * (1 - np.sin(np.radians(5))), 0.3)
 
 
-def test_the_box_template_reads_a_catalogue_as_its_comments_say(cli):
+def test_the_counts_template_reads_a_catalogue_as_its_comments_say(cli):
     text = re.sub(r"# (catalog|  path|  columns)", r"\1", coarse(cli("init", "counts").out, 62.5))
     Path("b.yaml").write_text(text.replace("alpha: 1 ", "alpha: {uniform: [0.5, 1.5]} "))
     np.savetxt("halos.txt", np.random.default_rng(0).uniform(0, 500, (300, 3)))
     config = load_config("b.yaml")
     posterior = build_posterior(config, read_inputs(config))
     assert posterior.space.names == ("alpha", "halos.mean_density", "halos.beta")
-    assert posterior.tracers["halos"].counts.sum() == 300
+    assert posterior.tracers["halos"].cells.counts.sum() == 300
 
 
 def test_the_demo_template_draws_the_same_universe_only_for_the_same_seed(cli):

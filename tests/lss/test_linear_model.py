@@ -81,10 +81,14 @@ def test_a_method_finds_the_analytic_posterior(method, draws):
     assert shadows == (40 if isinstance(method, Langevin) else 0)
 
 
-def test_langevin_recovers_from_a_step_that_is_far_too_long(monkeypatch):
-    monkeypatch.setattr("urfield.stats.langevin._BOLDNESS", 30.0)
-    monkeypatch.setattr("urfield.stats.langevin._LONGEST", 30.0)
-    rows, steps, _ = sample(Langevin(SAMPLER), 150)
+def test_langevin_recovers_from_a_step_that_is_far_too_long():
+    class Reckless(Langevin):
+        def step(self, seed, iteration, chain):
+            size = chain.tuning.step_size * (50 if iteration == 95 else 1)
+            tuning = chain.tuning._replace(step_size=size)
+            return super().step(seed, iteration, chain._replace(tuning=tuning))
+
+    rows, steps, _ = sample(Reckless(SAMPLER), 150)
     assert steps[95].divergent and np.isfinite(rows).all()
     assert sum(step.divergent for step in steps[-100:]) <= 3
     mean, variance = exact_moments()

@@ -90,7 +90,7 @@ class Langevin:
         # For a unit Gaussian, one step's error scatters by about 0.3 sqrt(dimension) step^3.
         limit = 10 + 4 * math.sqrt(state.position.field.size) * size**3
         if divergent := not float(error) < limit:
-            chain = self._restarted(chain, keys[0], _RETREAT)
+            chain = self._restarted(chain, keys[0], min(_RETREAT, _LONGEST / size))
         else:
             measuring = jnp.asarray(_SHADOW_LAG <= phase < _SHADOWED)
             chain = Chain(state, tuning, memory._replace(momentum=momentum, measuring=measuring))

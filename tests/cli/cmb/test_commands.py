@@ -79,7 +79,7 @@ def test_a_stopped_moved_and_extended_spectrum_is_the_unbroken_one(cli, settings
         assert cli("cmb", "spectrum", save(settings), "-o", "run").status == 128 + signal.SIGTERM
     assert "Not converged" in urfield.write_cmb_report("run").read_text()
     Path("run").rename("moved")
-    settings["sampler"]["draws"], settings["fnl"] = 20, {"simulations": 5}
+    settings["sampler"]["draws"], settings["fnl"] = 20, {"simulations": 25}
     assert "TT_8-12" in cli("cmb", "spectrum", save(settings), "-o", "moved").out
     np.testing.assert_array_equal(SpectrumRun("moved").powers["TT"], unbroken.powers["TT"])
     assert Table.read("moved/spectrum.csv")["l_max"].tolist() == [7, 12]
