@@ -40,7 +40,7 @@ def plot_survey(config: ConfigSource, path: str | os.PathLike[str] | None = None
     layout = figure.add_gridspec(len(inputs), 3, width_ratios=[1.7, 1, 1])
     for row, (name, cells) in enumerate(dataset.tracers.items()):
         tracer, grid = inputs[name], dataset.grid
-        assert tracer.geometry is not None
+        assert tracer.geometry is not None and isinstance(cells, survey.CellCounts)
         sky = _draw_sky(figure, layout[row, 0], tracer, _positions(tracer, cells, grid))
         sky.set_title(f"{name}: {cells.kept:,} galaxies", parse_math=False)
         found = shells(cells, grid, _SHELLS, survey.cell_selection(tracer.geometry, grid))

@@ -43,7 +43,7 @@ def _grid(config: Config) -> tuple[Grid, list[str]]:
     if box is None or np.size(box) not in (1, 3) or np.min(box) <= 0:
         raise InputError("A periodic box needs `grid.box`: one positive side, or three.")
     grid, notes = (
-        (Grid.for_cutoff(box, cutoff), []) if cutoff else survey.survey_grid(None, cell, box)
+        (Grid.for_cutoff(box, cutoff), []) if cutoff else survey.survey_grid(None, cell or 0.0, box)
     )
     if min(grid.shape) < 4:
         remedy = "Raise `grid.cutoff`, which is in h/Mpc" if cutoff else "Lower `grid.cell`"

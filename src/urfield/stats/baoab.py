@@ -30,7 +30,7 @@ def baoab_step(
     """
 
     def thermalised(rate: ArrayLike, old: Any, new: Any) -> Any:
-        kept = jnp.exp(-rate * step_size)
+        kept = jnp.exp(-jnp.multiply(rate, step_size))
         return jax.tree.map(lambda u, x: kept * u + jnp.sqrt(1 - kept**2) * x, old, new)
 
     before = advance(momentum, step_size / 2, metric.force(state.gradient))

@@ -85,8 +85,10 @@ class Langevin:
         if phase == 0:
             memory = memory._replace(shadow=chain.state, shadow_momentum=memory.momentum)
         if phase < _SHADOWED:
-            *shadow, _ = run(memory.shadow, memory.shadow_momentum, np.int32(steps), np.int32(2))
-            memory, steps = Memory(memory.momentum, *shadow, memory.measuring), 3 * steps
+            shadow, its_momentum, _ = run(
+                memory.shadow, memory.shadow_momentum, np.int32(steps), np.int32(2)
+            )
+            memory, steps = memory._replace(shadow=shadow, shadow_momentum=its_momentum), 3 * steps
         # For a unit Gaussian, one step's error scatters by about 0.3 sqrt(dimension) step^3.
         limit = 10 + 4 * math.sqrt(state.position.field.size) * size**3
         if divergent := not float(error) < limit:

@@ -42,10 +42,10 @@ class Level(eqx.Module):
         jacobian = jax.nn.log_sigmoid(inside) + jax.nn.log_sigmoid(-beyond)
         return jacobian + self.prior.log_pdf(self.constrain(free))
 
-    def extrapolated(self, value: ArrayLike) -> Array:
+    def extrapolated(self, value: float) -> Array:
         """The coordinate that `value` would have if there were no walls."""
         return ((value - self.prior.low) / self.wall - self.ends[0]) / _WALLS_PER_UNIT
 
     def _depths(self, free: ArrayLike) -> tuple[Array, Array]:
-        walls = _WALLS_PER_UNIT * free
+        walls = jnp.multiply(_WALLS_PER_UNIT, free)
         return walls + self.ends[0], walls - self.ends[1]

@@ -74,13 +74,16 @@ class Uniform(AbstractPrior):
 
 
 class _RootUniform(stats.rv_continuous):
-    def _cdf(self, x: Any) -> Any:
+    a: Any
+    b: Any
+
+    def _cdf(self, x: Any, *args: Any) -> Any:
         return (x**0.5 - self.a**0.5) / (self.b**0.5 - self.a**0.5)
 
-    def _pdf(self, x: Any) -> Any:
+    def _pdf(self, x: Any, *args: Any) -> Any:
         return 0.5 * x**-0.5 / (self.b**0.5 - self.a**0.5)
 
-    def _ppf(self, q: Any) -> Any:
+    def _ppf(self, q: Any, *args: Any) -> Any:
         return (self.a**0.5 + q * (self.b**0.5 - self.a**0.5)) ** 2
 
 
@@ -111,7 +114,7 @@ class RootUniform(AbstractPrior):
         return -jnp.log(value) / 2
 
     def distribution(self) -> Any:
-        return _RootUniform(a=self.low, b=self.high).freeze()
+        return _RootUniform(a=self.low, b=self.high, shapes="").freeze()
 
     def __str__(self) -> str:
         return f"flat in its square root, from {self.low:g} to {self.high:g}"

@@ -175,7 +175,7 @@ class Sampler:
         shares = _COUNTS if self.target.ranks.size else _NO_FIELD
         if self.target.has_linear_response:
             shares = _GAUSSIAN
-        return _Schedule(*(self.warmup * share for share in shares[:-1]), shares.patience)
+        return _Schedule._make([*(self.warmup * share for share in shares[:-1]), shares.patience])
 
     def weight(self, iteration: int) -> np.ndarray:
         """The likelihood's, which warm-up raises to one."""

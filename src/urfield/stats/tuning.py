@@ -82,7 +82,7 @@ def tune_step_size(
 
 @eqx.filter_jit
 def learn_field(
-    tuning: Tuning, metric: AbstractFieldMetric, gradient: Position, rate: Array
+    tuning: Tuning, metric: AbstractFieldMetric, gradient: Position, rate: Any
 ) -> Tuning:
     """Blend one gradient into the field's metric."""
     latest = metric.measure(gradient.field)
@@ -92,7 +92,7 @@ def learn_field(
 
 @eqx.filter_jit
 def recentre(
-    frame: Frame, target: Target, framed: Position, weights: Array, rate: Array
+    frame: Frame, target: Target, framed: Position, weights: Any, rate: Any
 ) -> tuple[Frame, Position]:
     """Move the frame to this position's parameters, and blend its field into the mean.
 
@@ -169,9 +169,9 @@ def _descend(
     target: Target,
     metric: AbstractFieldMetric,
     state: State,
-    nudged: Array,
+    nudged: Any,
     gradients: list[Array],
-    descent: Array,
+    descent: Any,
     weight: Array,
 ) -> Tuning:
     (z, centre), frame, (pace, inertia, rate) = state.position, tuning.frame, descent
