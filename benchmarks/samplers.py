@@ -12,7 +12,6 @@ import argparse
 import time
 
 import blackjax
-import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -97,7 +96,7 @@ def main():
     for name in arguments.methods:
         run = mclmc if name == "mclmc" else ours
         draws, warmup, spent, seconds = run(name, sampler, posterior, arguments.gradients)
-        values = eqx.filter_jit(jax.vmap(posterior.space.values))(draws)
+        values = jax.vmap(lambda x: posterior.space.values(x))(draws)
         found = {key: estimate(np.asarray(values[key])[None]) for key in names}
         ess = min(each.ess for each in found.values())
         bound = f"more than (as the ESS is only {ess:.0f}) " if ess < FEWEST_ESS else ""
