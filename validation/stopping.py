@@ -10,7 +10,7 @@ import numpy as np
 from arviz_stats.base.array import array_stats
 from scipy.signal import lfilter
 
-from urfield.runs.schema import SamplerConfig
+from urfield.runs.sampler_schema import SamplerConfig
 from urfield.runs.stopping import Look, lengths
 from urfield.stats.diagnostics import LEAST_ESS, wary_ess
 

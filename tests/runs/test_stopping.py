@@ -3,7 +3,7 @@ import math
 import numpy as np
 from scipy.signal import lfilter
 
-from urfield.runs.schema import SamplerConfig
+from urfield.runs.sampler_schema import SamplerConfig
 from urfield.runs.stopping import Look, lengths, target_ess
 from urfield.stats.diagnostics import estimate, wary_ess
 

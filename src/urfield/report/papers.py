@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from urfield.runs.radial_schema import FluxLimitConfig
 from urfield.runs.results import Run
-from urfield.runs.schema import Config, TracerConfig
+from urfield.runs.schema import Config
+from urfield.runs.tracer_schema import TracerConfig
 
 Entry = tuple[str, str]
 """A method, and who described it."""

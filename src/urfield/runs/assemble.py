@@ -12,8 +12,9 @@ from urfield.lss.preconditioner import field_metric
 from urfield.runs import models
 from urfield.runs.dataset import Dataset, Overdensity
 from urfield.runs.densities import held_densities
-from urfield.runs.schema import Config, TracerConfig
+from urfield.runs.schema import Config
 from urfield.runs.sections import Priors
+from urfield.runs.tracer_schema import TracerConfig
 from urfield.stats.metric import AbstractFieldMetric
 from urfield.stats.sampler import Method, Sampler
 from urfield.survey import CellCounts

@@ -12,9 +12,10 @@ from urfield.fields import Grid, ModePacking, point_modes, to_field, to_modes
 from urfield.runs.dataset import Dataset, Overdensity
 from urfield.runs.files import open_arrays
 from urfield.runs.resources import require_memory
-from urfield.runs.schema import Config, TracerConfig
+from urfield.runs.schema import Config
 from urfield.runs.sections import Arrays
 from urfield.runs.tracer_inputs import Files
+from urfield.runs.tracer_schema import TracerConfig
 from urfield.survey.counts import check_fills_box
 
 _FORMATS = "Give one array of shape (Nx, Ny, Nz), as .npy or in an HDF5 file."

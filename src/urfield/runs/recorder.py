@@ -13,7 +13,7 @@ from urfield.lss.observables import Fields, Probes, fields_of
 from urfield.runs.folder import ChainFolder
 from urfield.runs.journal import AbstractChain
 from urfield.runs.resources import UNSAVED_BYTES, release_memory
-from urfield.runs.schema import SamplerConfig
+from urfield.runs.sampler_schema import SamplerConfig
 from urfield.stats.coordinates import Frame
 from urfield.stats.langevin import shadow_parameters
 from urfield.stats.metric import Position

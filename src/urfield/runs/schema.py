@@ -1,9 +1,8 @@
-"""The configuration: every key, its type and its default."""
+"""The whole configuration, and the rules that bind its sections together."""
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
-from typing import Annotated, Any, Literal, Self, get_args
+from typing import Annotated, Any, Self
 
 import numpy as np
 from pydantic import (
@@ -11,241 +10,24 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
-    PlainValidator,
     PositiveFloat,
-    PositiveInt,
-    TypeAdapter,
     ValidationInfo,
     field_validator,
     model_validator,
 )
 
-from urfield import lss
-from urfield.fields.kernels import KERNELS
 from urfield.lss.sight import FARTHEST
-from urfield.runs import models
 from urfield.runs.cosmology_schema import CosmologyConfig
 from urfield.runs.luminosity_bins import split_tracers
-from urfield.runs.sections import Arrays, Document, Name, Priors, Section, Source, one_of
-from urfield.runs.survey_schema import TracerData
+from urfield.runs.model_schema import GridConfig, ModelConfig
+from urfield.runs.sampler_schema import SamplerConfig
+from urfield.runs.sections import Document, Name, Priors, Section, Source
+from urfield.runs.tracer_schema import TracerConfig, with_defaults
 from urfield.stats.priors import AbstractPrior
 
-# In Mpc/h. Over this distance the growth factor changes by 5%.
 _COSMOLOGICAL = ("alpha", "sigma8", "Omega_m", "h", "n_s")
+# In Mpc/h. Over this distance the growth factor changes by 5%.
 _DEEP_SURVEY = 300
-
-
-def _file_or_cube(value: Any, info: ValidationInfo) -> Path | Arrays:
-    given = {"field": value} if hasattr(value, "ndim") else value
-    if hasattr(given, "keys") and list(given.keys()) != ["field"]:
-        raise ValueError("This must be the path of a file or, from Python, an array.")
-    return TypeAdapter(Source, config=Section.model_config).validate_python(
-        given, context=info.context
-    )
-
-
-Cube = Annotated[Path | Arrays, PlainValidator(_file_or_cube)]
-
-
-def _bands(value: Any) -> int | list[float]:
-    edges = np.asarray(value)
-    if edges.dtype.kind == "i" and edges.ndim == 0:
-        return int(edges)
-    if edges.dtype.kind not in "if" or edges.ndim != 1 or not np.isfinite(edges).all():
-        raise ValueError("This must be the number of bands, or a list of their edges in h/Mpc.")
-    return edges.astype(float).tolist()
-
-
-class GridConfig(Section):
-    """Give one of `cell` and `cutoff`."""
-
-    cell: PositiveFloat | None = None
-    """The side of a cubic cell, in Mpc/h. The grid needs four or more a side."""
-    cutoff: PositiveFloat | None = None
-    """For the EFT in a periodic box, in h/Mpc. The model keeps the modes below it, on the smallest
-    even grid that holds them.
-    """
-    box: float | list[float] | None = None
-    """One side or three, in Mpc/h; with `cell`, each a whole number of cells. A periodic box needs
-    it.
-    Default: a survey's extent, padded.
-    """
-
-    @model_validator(mode="after")
-    def _one_resolution(self) -> Self:
-        if (self.cell is None) == (self.cutoff is None):
-            raise ValueError("Give either `grid.cell`, in Mpc/h, or `grid.cutoff`, in h/Mpc.")
-        return self
-
-
-class ModelConfig(Section):
-    gravity: Annotated[str | lss.AbstractGravity, one_of(models.GRAVITY, lss.AbstractGravity)] = (
-        "2lpt"
-    )
-    """What turns the linear field into matter.
-    Default: `2lpt`; with a bias of third order, `3lpt`.
-    """
-    redshift: float = Field(0.0, ge=0, le=1000)
-    """The time of every tracer. On the light cone, that of the `initial` field alone."""
-    # Nearest-grid-point assignment has no gradient, so it cannot be sampled.
-    kernel: Annotated[str, one_of([name for name in KERNELS if name != "ngp"])] | None = None
-    """The particles' assignment. Default: `tsc`; for the EFT, `mitchell`."""
-    particles: float | None = Field(None, ge=1, le=4)
-    """Particles along a cell's side. Counts need a whole number.
-    Default: 1; for the EFT 1.5, or 2 at third order.
-    """
-    steps: int | None = Field(None, ge=1, le=1000)
-    """The time steps of `pm`. Default: 10."""
-    plain_force_mesh: int | None = Field(None, ge=1, le=4)
-    """Gives `pm` the plain CIC force of other codes, on a mesh this many times as fine as the
-    lattice.
-    """
-    light_cone: bool | None = None
-    """Whether each distance is at the time that it is seen.
-    Default: true for a survey beyond 300 Mpc/h, if `redshift` is 0.
-    """
-    real_space_bias: bool | None = None
-    """For counts in redshift space, whether the bias acts before the matter moves there.
-    Default: true.
-    """
-    power_bands: Annotated[int | list[float], PlainValidator(_bands)] | None = None
-    """Up to 64 bands whose power is sampled: their edges in h/Mpc, or their number, which covers
-    every mode.
-    """
-    initial_conditions: Cube | None = None
-    """White noise of unit variance, laid out as a tracer's `field`. The field is held at it, and
-    only parameters are sampled.
-    """
-
-    @property
-    def particle_mesh(self) -> dict[str, int]:
-        """The options given for `gravity: pm`."""
-        return {key: value for key, value in self if key in ("steps", "plain_force_mesh") and value}
-
-    @model_validator(mode="after")
-    def _steps_need_a_mesh(self) -> Self:
-        if self.gravity != "pm" and (stray := list(self.particle_mesh)):
-            raise ValueError(f"`{stray[0]}` is for `gravity: pm`. Choose that, or remove it.")
-        return self
-
-
-_Bias = lss.AbstractBias | lss.AbstractExpansion
-_Likelihood = lss.AbstractLikelihood | lss.EFT
-
-
-class TracerConfig(TracerData):
-    """The data are one of `catalog`, `counts` and `field`. `check` and `mock` need none."""
-
-    field: Cube | None = None
-    """An overdensity of shape (Nx, Ny, Nz), as `.npy` or the one cube in an HDF5 file. A finer grid
-    is cut down in Fourier space. A shape that fits the box only when reversed is refused.
-    """
-    bias: Annotated[str | _Bias, one_of(models.BIAS | models.EXPANSION, get_args(_Bias))]
-    """How the tracer follows the matter; it must suit the likelihood.
-    Default: `power_law`; for the EFT `lagrangian2`, or `lagrangian3` if the amplitude or the
-    cosmology is sampled with free initial conditions.
-    """
-    likelihood: Annotated[
-        str | _Likelihood, one_of(models.LIKELIHOOD | models.EFT, get_args(_Likelihood))
-    ]
-    """The data's scatter about the model.
-    Default: `eft` with a `grid.cutoff` or a `field`, else `negative_binomial`.
-    """
-    kmax: PositiveFloat | None = None
-    """For the EFT without a mask, the data's highest wavenumber in h/Mpc.
-    Default: `grid.cutoff`.
-    """
-    number_density: PositiveFloat | None = None
-    """For the EFT without a mask, in (h/Mpc)^3. Its shot noise sets the floor of the default prior
-    on `P_eps`.
-    Default: that of the `catalog`.
-    """
-    parameters: Priors = Field(default_factory=dict)
-    """Priors and held values for this tracer."""
-
-    @property
-    def band_limited(self) -> bool:
-        """Whether its likelihood is the EFT's."""
-        return _is_eft(self.likelihood)
-
-    @property
-    def in_cells(self) -> bool:
-        """Whether its data are counts in cells, and not modes of an overdensity."""
-        return not self.band_limited or self.selection is not None or self.counts is not None
-
-    @property
-    def has_data(self) -> bool:
-        return any(source is not None for source in (self.catalog, self.counts, self.field))
-
-    @model_validator(mode="after")
-    def _of_one_kind(self) -> Self:
-        names, other = models.BIAS, lss.AbstractExpansion
-        if self.band_limited:
-            names, other = models.EXPANSION, lss.AbstractBias
-        likelihood = self.likelihood if isinstance(self.likelihood, str) else "given"
-        named = isinstance(self.bias, str) and self.bias in models.BIAS | models.EXPANSION
-        if isinstance(self.bias, other) or (named and self.bias not in names):
-            raise ValueError(f"The likelihood {likelihood} takes as its bias: {', '.join(names)}.")
-        stray = ("field", "kmax", "number_density") if self.in_cells else ("redshift_error",)
-        if given := [key for key in stray if getattr(self, key) is not None]:
-            kind, remedy = "", "use the likelihood eft"
-            if self.band_limited and self.in_cells:
-                kind, remedy = " with a mask", "give neither `selection` nor `counts`"
-            elif self.band_limited:
-                kind, remedy = " without a mask", "give the data as `counts`"
-            raise ValueError(
-                f"The likelihood {likelihood}{kind} takes no `{given[0]}`. Remove it, or {remedy}."
-            )
-        if self.field is not None and self.catalog is not None:
-            raise ValueError("Give the data as `catalog` or as `field`, not both.")
-        return self
-
-
-def _is_eft(likelihood: Any) -> bool:
-    # A stored configuration holds the description of a likelihood that came from Python.
-    named = isinstance(likelihood, str) and (likelihood in models.EFT or ": EFT(" in likelihood)
-    return named or isinstance(likelihood, lss.EFT)
-
-
-def _with_defaults(tracer: Any, cutoff: bool, expansion: str) -> Any:
-    """A tracer's bias and likelihood, where they are left out."""
-    if not isinstance(tracer, Mapping):
-        return tracer
-    given = {key: value for key, value in tracer.items() if value is not None}
-    usual = "eft" if cutoff or "field" in given else "negative_binomial"
-    likelihood = given.get("likelihood", usual)
-    bias = expansion if _is_eft(likelihood) else "power_law"
-    return dict(tracer) | {"bias": given.get("bias", bias), "likelihood": likelihood}
-
-
-class SamplerConfig(Section):
-    method: Annotated[str, one_of(models.METHOD)] = "hmc"
-    """The sampler. `langevin` cannot be used with `initial_conditions`."""
-    chains: int = Field(2, ge=1, le=256)
-    """As many run side by side as there are cores."""
-    draws: PositiveInt | None = None
-    """The length of each chain after warm-up."""
-    target_ess: PositiveInt | None = None
-    """Stop once the run has converged and every parameter has this bulk ESS over all chains. Less
-    than 100 counts as 100.
-    Default: 100, unless `draws` is given.
-    """
-    warmup: int = Field(150, ge=20)
-    """Iterations of tuning."""
-    thin: PositiveInt = 4
-    """Keep the field of one draw in this many, for `query` and `export`. Parameters, means and
-    standard deviations use every draw.
-    """
-    seed: int = Field(0, ge=0)
-    """Of the chains."""
-    target_acceptance: float = Field(0.8, gt=0.2, lt=1)
-    """What the step is tuned to. A higher one gives shorter steps."""
-    max_gradients: int = Field(256, ge=3)
-    """The most that a draw costs on average."""
-    precision: Literal["float32", "float64"] = "float32"
-    """Of the fields."""
-    shards: PositiveInt = 1
-    """The devices that share each chain's field, in one process or [in several](cluster.md)."""
 
 
 class TruthConfig(BaseModel):
@@ -318,7 +100,7 @@ class Config(Document):
         measuring = any(isinstance(priors.get(name), AbstractPrior) for name in _COSMOLOGICAL)
         # Free initial conditions bend to make up for the missing third order, and so bias those.
         expansion = "lagrangian3" if free and measuring else "lagrangian2"
-        return {name: _with_defaults(tracer, cutoff, expansion) for name, tracer in given.items()}
+        return {name: with_defaults(tracer, cutoff, expansion) for name, tracer in given.items()}
 
     @model_validator(mode="after")
     def _gravity_to_match(self) -> Self:
