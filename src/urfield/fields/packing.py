@@ -92,6 +92,8 @@ def _spread(packing: ModePacking, packed: Packed) -> Modes:
 
 @jax.custom_vjp
 def _select(packing: ModePacking, modes: Modes) -> Packed:
+    if packing.slot_of_mode is None and not shards_for(modes.shape):
+        return modes[tuple(map(slice, _inside(packing.grid)))].ravel()[1:]
     return take(modes, packing.mode_of_slot, packing.starts)
 
 

@@ -14,7 +14,7 @@ linear theory misses. This is only a change of variables, so it is exact however
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import jax.numpy as jnp
 from jaxtyping import Array, ArrayLike, Float
@@ -74,6 +74,11 @@ def pairs(target: Target) -> list[tuple[int, int]]:
     return [(i, j) for i, j in every if broad[i] or broad[j]]
 
 
+def features(target: Target, shift: Any) -> list[Any]:
+    """The parameters' shifts, along the first axis, and the products of those `pairs`."""
+    return [*shift, *(shift[i] * shift[j] for i, j in pairs(target))]
+
+
 class Frame(NamedTuple):
     centre: Float[Array, " free"]
     mean: Float[Array, " modes"]
@@ -95,14 +100,12 @@ class Frame(NamedTuple):
     def maps(self, target: Target, parameters: Array, weight: ArrayLike) -> tuple[Array, ...]:
         """`ratio`, the conditional mean and log sd."""
         shift = self.shift(target, parameters)
-        features = jnp.array(
-            [*shift, *(shift[i] * shift[j] for i, j in pairs(target))], shift.dtype
-        )
+        terms = jnp.array(features(target, shift), shift.dtype)
         now, then = target.linear_response(parameters), target.linear_response(self.centre)
         (pull, precision), (old_pull, _) = (wiener(r, then, weight) for r in (now, then))
         ratio = jnp.asarray((pull + _FAINT) / (old_pull + _FAINT))
         log_sd = _shaped(combination(shift, self.stretch), target.ranks) - jnp.log(precision) / 2
-        return ratio, ratio * (self.mean + combination(features, self.response)), log_sd
+        return ratio, ratio * (self.mean + combination(terms, self.response)), log_sd
 
     def log_density(self, target: Target, weight: ArrayLike, framed: Position) -> Terms:
         """The target's, in these coordinates."""
@@ -123,11 +126,16 @@ class Frame(NamedTuple):
     def moved(self, target: Target, weight: ArrayLike, centre: Array) -> "Frame":
         """The same conditional mean, expanded about other parameters."""
         ratio, mean, _ = self.maps(target, centre, weight)
-        shift, response = self.shift(target, centre), self.response
-        for bend, (i, j) in zip(self.response[centre.size :], pairs(target), strict=True):
-            response = response.at[i].add(shift[j] * bend).at[j].add(shift[i] * bend)
+        response = self.expanded_about(target, centre, self.response)
         response *= jnp.broadcast_to(ratio, mean.shape)[None]
         return Frame(centre, mean, response, self.stretch)
+
+    def expanded_about(self, target: Target, centre: Array, rows: Array) -> Array:
+        """The coefficients of the features about another centre, for those about this one."""
+        shift = self.shift(target, centre)
+        for bend, (i, j) in zip(rows[centre.size :], pairs(target), strict=True):
+            rows = rows.at[i].add(shift[j] * bend).at[j].add(shift[i] * bend)
+        return rows
 
 
 def shapes(ranks: Array) -> list[Array]:

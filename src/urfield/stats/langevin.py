@@ -21,7 +21,6 @@ from urfield.stats.hmc import GRADIENTS_PER_STEP, State, draw_momentum
 from urfield.stats.joint import JointMetric
 from urfield.stats.metric import AbstractFieldMetric, Position
 from urfield.stats.sampler import (
-    LEAST_GRADIENTS,
     Chain,
     Sampler,
     Step,
@@ -41,8 +40,11 @@ _CALM = 0.6
 _OWN_WARMUP = 0.05
 # The friction on the field, times the length of an HMC trajectory; and the parameters' share of it.
 _FRICTION, _PARAMETER_FRICTION = 1.5, 0.1
+# With less, the force on the parameters oscillates, and so brakes them less.
+_MOST_FRICTION = 0.4
+_LEAST_STEPS = 24
 # A shadow runs for so many draws in every so many, and its first few are not yet a fair measure.
-_SHADOWED, _SHADOW_PERIOD, _SHADOW_LAG = 24, 400, 4
+_SHADOWED, _SHADOW_PERIOD, _SHADOW_LAG = 24, 500, 4
 
 
 class Memory(NamedTuple):
@@ -112,10 +114,10 @@ class Langevin:
     def _plan(self, tuning: Tuning) -> tuple[int, np.ndarray]:
         """An iteration's steps, and the friction on the field."""
         time = self._hmc.trajectory_time(tuning)
-        steps = min(
-            max(LEAST_GRADIENTS, time / float(tuning.step_size)), self.settings.max_gradients
+        steps = min(max(_LEAST_STEPS, time / float(tuning.step_size)), self.settings.max_gradients)
+        return round(steps), np.asarray(
+            min(_FRICTION / time, _MOST_FRICTION), tuning.step_size.dtype
         )
-        return round(steps), np.asarray(_FRICTION / time, tuning.step_size.dtype)
 
     def _restarted(self, chain: Chain, key: np.ndarray, factor: float = 1.0) -> Chain:
         """With a fresh momentum, and its step size times `factor`."""

@@ -21,7 +21,7 @@ class Level(eqx.Module):
     """For a prior with a finite lower bound. The coordinate is zero at `start`, or just inside.
 
     With an `offset` it is the logarithm of the value plus that, for a parameter such as a noise
-    level, whose curvature grows as it falls.
+    level, which acts through its sum with the signal.
     """
 
     prior: AbstractPrior

@@ -15,9 +15,6 @@ from urfield.stats.priors import AbstractPrior, Normal
 
 Values = Mapping[str, Array]
 _WIDTH = 0.24
-# The coordinate's offset, over the knee. A noise level's curvature calls for none, and its straight
-# degeneracy with the bias for a large one.
-_OFFSET = 0.15
 
 
 @dataclass(frozen=True)
@@ -38,9 +35,9 @@ class Parameter:
     logarithmic: bool = False
     """Whether the field's posterior mean is more nearly linear in its logarithm."""
     knee: float = 0.0
-    """That logarithm is of the value plus this."""
+    """That logarithm is of the value plus this, and so is a `Level`'s."""
     width: float = 0.0
-    """If not zero, it is sampled as it is, between walls, in this share of its typical value."""
+    """If not zero, it is sampled between walls, in this share of its typical value."""
 
 
 class ParameterSpace(eqx.Module):
@@ -158,7 +155,7 @@ def _chart(prior: AbstractPrior, parameter: Parameter, scaled: bool) -> Abstract
         return prior
     start = float(prior.constrain(_nearest(prior, parameter.typical)))
     unit = (parameter.width or _WIDTH) * start if prior.low >= 0 else math.inf
-    return Level(prior, start, unit, _OFFSET * parameter.knee)
+    return Level(prior, start, unit, parameter.knee)
 
 
 def _near(chart: AbstractPrior | Level, typical: float, scatter: float) -> float:

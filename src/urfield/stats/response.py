@@ -3,7 +3,7 @@
 The frame's best response R solves `E[H_ff] R = -E[H_fp]`, for the Hessian's field and parameter
 blocks. The change in the field's gradient when a parameter is nudged is that equation's residual,
 which drives a preconditioned descent with inertia. Regressing draws on the parameters would instead
-add noise in every mode. Leaps across the whole posterior do the same for the second order.
+add noise in every mode. Probes at far sites (`sites.py`) do the same for the second order.
 """
 
 from collections.abc import Callable
@@ -13,22 +13,19 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from urfield.stats.coordinates import Frame, Target, pairs, shapes
 from urfield.stats.hmc import GRADIENTS_PER_STEP, State
 from urfield.stats.metric import AbstractFieldMetric, Position
+from urfield.stats.sites import far_probes
 from urfield.stats.split import compiled
 from urfield.stats.transport import Transport
 from urfield.stats.tuning import Tuning, inverse_root
-from urfield.stats.walls import bounce
 
 # In standard deviations at fixed z. Much less, and float32 would blur the differences.
 _NUDGE = 0.7
 _ROUNDINGS = 200
-# Leaps scatter by so many of those in any direction, and so many more along a broad parameter.
-_LEAP, _BROAD_LEAP = 1.5, 3.0
-_LEAPS, _IMAGINED_LEAPS, _LONGEST_LEAP = 8, 400, 2.0
 
 
 class Lesson(NamedTuple):
@@ -66,8 +63,9 @@ def learn_response(
     nudged = np.asarray(np.asarray(centre) + np.diag(sizes), dtype)
     probes, shares = nudged, None
     if fully and measured and pairs(target):
-        leaps, shares = _leaps(random, target, tuning.frame, tuning.curvature())
-        probes = np.concatenate([nudged, leaps])
+        root = inverse_root(tuning.curvature())
+        far, shares = far_probes(random, target, tuning.frame, root, sizes)
+        probes = np.concatenate([nudged, far])
     # The descent is stable wherever the integrator is, as both are limited by the stiffest mode.
     inertia = float(np.clip(1 - 0.8 * step, 0.5, 0.9))
     pace = min(0.5 * step**2, haste * rate * (1 - inertia) / rounds)
@@ -96,7 +94,7 @@ def learn_response(
             blend = np.asarray(min(1, 3 * rate), dtype)
             tuning = tuning._replace(flows=_flows(transport, state, nudged, fields[:free], blend))
         response, stretch, inertial = _descend(
-            tuning, target, metric, state, probes, fields, shares, descent, weight
+            tuning, target, metric, state, nudged, fields, shares, descent, weight
         )
         if transport is None:
             jax.tree.map(lambda old: old.delete(), tuning.frame.response)
@@ -113,40 +111,8 @@ def _positive(hessian: np.ndarray) -> np.ndarray:
     return vectors * np.abs(values) @ vectors.T * scales
 
 
-def _leaps(
-    random: np.random.Generator,
-    target: Target,
-    frame: Frame,
-    hessian: np.ndarray,
-) -> tuple[Float[np.ndarray, "leaps free"], Float[np.ndarray, "pairs leaps"]]:
-    """Far parameters, and each one's share in a least-squares fit of the second-order features."""
-    root = inverse_root(hessian)
-    broad = (root @ root.T / np.linalg.norm(root, axis=1))[:, np.array(target.broad)]
-    spread = np.hstack([_LEAP * root, _BROAD_LEAP * broad])
-    steps = random.normal(size=(_IMAGINED_LEAPS, spread.shape[1])) @ spread.T
-    steps /= np.maximum(1, np.abs(steps).max(axis=1, keepdims=True) / _LONGEST_LEAP)
-    dtype = frame.centre.dtype
-    momenta = np.linalg.solve(root, steps.T).T
-    far = np.asarray(_landings(target, root.astype(dtype), frame.centre, momenta.astype(dtype)))
-    shifts = np.asarray(_shifts(frame, target, far), float)
-    features = np.array([shifts[:, i] * shifts[:, j] for i, j in pairs(target)])
-    overlaps = features @ features.T / _IMAGINED_LEAPS
-    overlaps += np.diag(1e-4 * np.diag(overlaps) + 1e-300)
-    shares = np.linalg.solve(overlaps, features[:, :_LEAPS])
-    # No leap may correct more than its own misfit, however far it went.
-    shares /= np.maximum(np.sum(shares * features[:, :_LEAPS], axis=0), _LEAPS)
-    return far[:_LEAPS], shares.astype(far.dtype)
-
-
 _transport = compiled(Tuning.transport)
 _currents, _pulled = compiled(Transport.currents), compiled(Transport.pulled)
-
-
-@compiled
-def _landings(target: Target, root: Any, start: Array, momenta: Any) -> Array:
-    """Where leaps end that bounce off the walls. One that gets lost goes nowhere."""
-    means, _ = jax.vmap(lambda u: bounce(target.margins, root, start, u, 1.0))(momenta)
-    return start[None] + jnp.sum(jnp.nan_to_num(means)[:, None, :] * root[None], axis=2)
 
 
 @compiled
@@ -184,7 +150,7 @@ def _descend(
     target: Target,
     metric: AbstractFieldMetric,
     state: State,
-    probes: Any,
+    nudged: Any,
     gradients: list[Array],
     shares: Any,
     descent: Any,
@@ -192,15 +158,13 @@ def _descend(
 ) -> tuple[Array, Array, Array]:
     """The new response, stretch and change of the response. A whole tuning would be a copy."""
     (z, centre), frame, (pace, inertia, rate) = state.position, tuning.frame, descent
-    shifts, free = _shifts(frame, target, probes), centre.size
-    slopes = _slopes(target, shifts[:free], state, gradients[:free])
+    slopes = _slopes(target, _shifts(frame, target, nudged), state, gradients[: centre.size])
     # The overlap of a slope with z, scale by scale, is twice the error of the stretch.
     overlaps = slopes @ (z[:, None] * jnp.stack(shapes(target.ranks), axis=1))
     overlaps = jnp.nan_to_num(overlaps, posinf=0, neginf=0) / max(2 * z.size, 1)
     if shares is not None:
-        changes = jnp.stack(gradients[free:]) - state.gradient.field[None]
-        with jax.default_matmul_precision("highest"):
-            slopes = jnp.concatenate([slopes, shares @ (changes - shifts[free:] @ slopes)])
+        changes = jnp.stack(gradients) - state.gradient.field[None]
+        slopes = jnp.concatenate([slopes, jnp.matmul(shares, changes, precision="highest")])
     speeds, sd = tuning.field_metric(metric), jnp.exp(frame.maps(target, centre, weight)[2])
 
     def push(slope: Array) -> Array:

@@ -42,7 +42,7 @@ _FIRST_WEIGHT = 1e-3
 _LEVEL_DRIFT = 0.1
 # An iteration joins short trajectories until it has this many gradients, since recording a draw
 # costs one more.
-LEAST_GRADIENTS = 32
+_LEAST_GRADIENTS = 32
 _MOST_TRAJECTORIES = 12
 _JITTER = 0.25
 # The parameters gather speed over this share of warm-up, so that a poor start does not fling them.
@@ -198,7 +198,7 @@ class Sampler:
 
     def _plan(self, iteration: int, tuning: Tuning) -> tuple[int, float]:
         """The number of trajectories, and their mean number of steps."""
-        most, least = (n / GRADIENTS_PER_STEP for n in (self.max_gradients, LEAST_GRADIENTS))
+        most, least = (n / GRADIENTS_PER_STEP for n in (self.max_gradients, _LEAST_GRADIENTS))
         steps = min(max(1, self.trajectory_time(tuning) / float(tuning.step_size)), most)
         total = min(max(steps, least * self.joint), most)
         # Shorter iterations give the tuning more updates for the same cost. But the step size must
@@ -228,13 +228,9 @@ class Sampler:
         blend = np.asarray(rate, dtype)
         tuning = learn_field(tuning, self.metric, state.gradient, blend)
         weights = np.array([self.weight(iteration), self.weight(iteration + 1)])
-        frame, framed = recentre(tuning, self.target, self.metric, state, weights, blend)
-        evaluate = partial(evaluate_in, self.target, weights[1])
-        state, tuning, free = (
-            evaluate(frame, framed),
-            tuning._replace(frame=frame),
-            frame.centre.size,
-        )
+        tuning, framed = recentre(tuning, self.target, self.metric, state, weights, blend)
+        evaluate, frame = partial(evaluate_in, self.target, weights[1]), tuning.frame
+        state, free = evaluate(frame, framed), frame.centre.size
         spent = 1
         if (long := tuning.long_modes) and (modes := self.metric.long_modes) is not None:
             long = long._replace(curvatures=long.curvatures * (weights[1] / weights[0]))

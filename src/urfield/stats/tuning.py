@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
-from urfield.stats.coordinates import Frame, Target
+from urfield.stats.coordinates import Frame, Target, pairs
 from urfield.stats.hmc import State
 from urfield.stats.joint import JointMetric
 from urfield.stats.long_modes import LongModes, TwoLevelMetric
@@ -158,7 +158,6 @@ def _confined(centre: Array, clearances: Array, target: Target, rate: Any) -> tu
     return clearances, _WALL_CURVATURE * jnp.sum(normals[:, :, None] * normals[:, None, :], axis=0)
 
 
-@compiled
 def recentre(
     tuning: Tuning,
     target: Target,
@@ -166,18 +165,35 @@ def recentre(
     state: State,
     weights: Any,
     rate: Any,
-) -> tuple[Frame, Position]:
+) -> tuple[Tuning, Position]:
     """Move the frame to this state's parameters, and blend what it says of the field's mean.
 
     That is a Newton step from the draw. The draw itself would pull the mean toward it, and so push
     on any parameter that rescales the field. `weights` holds the likelihood's old and new weight.
     """
+    frame, framed, change = _recentred(tuning, target, metric, state, weights, rate)
+    change = tuning.response_change if change is None else change
+    return tuning._replace(frame=frame, response_change=change), framed
+
+
+@compiled
+def _recentred(
+    tuning: Tuning,
+    target: Target,
+    metric: AbstractFieldMetric,
+    state: State,
+    weights: Any,
+    rate: Any,
+) -> tuple[Frame, Position, Array | None]:
     (z, parameters), speeds = state.position, tuning.field_metric(metric)
     leave = partial(tuning.frame.leave, target, weights[0])
     peak = leave(Position(z + speeds.velocity(speeds.force(state.gradient.field)), parameters))
     frame = tuning.frame.moved(target, weights[0], parameters)
     frame = frame._replace(mean=frame.mean + rate * (peak.field - frame.mean))
-    return frame, frame.enter(target, weights[1], leave(state.position))
+    change = tuning.frame.expanded_about(target, parameters, tuning.response_change)
+    framed = frame.enter(target, weights[1], leave(state.position))
+    # One that has not changed would only be a copy.
+    return frame, framed, change if pairs(target) else None
 
 
 def release_parameters(tuning: Tuning, speeds: Float[np.ndarray, " free"]) -> Tuning:
