@@ -1,6 +1,6 @@
 """Install urfield as a user would, outside the checkout, and run it.
 
-python validation/installs.py FOLDER python3.11 python3.13
+python validation/installs.py FOLDER python3.14 --all
 
 Each Python gets a clean environment from a wheel and another from a git URL, both of the last
 commit and without constraints.txt. The demo runs once for each Python, from the wheel and
