@@ -74,7 +74,7 @@ def test_products_and_their_gradient_match_dense_sums(points):
 
     def dense(modes, field):
         def bases(shape, d):
-            return map(basis, shape, points, GRID.box, map(d.count, range(3)))
+            return map(basis, shape, points, GRID.box, map(d.count, range(3)), strict=True)
 
         fields = (jnp.einsum("abc,ia,jb,kc", modes, *bases(GRID.shape, d)) for d in derivatives)
         results = function(*fields, field)

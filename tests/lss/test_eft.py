@@ -178,7 +178,9 @@ def test_gradients_match_finite_differences(float64):
     for direction in directions + [Position(0 * field, row) for row in np.eye(parameters.size)]:
         after, before = (evaluate(hmc.advance(position, h, direction)) for h in (1e-6, -1e-6))
         slope = float(np.sum(after.log_density - before.log_density)) / 2e-6
-        assert sum(map(np.vdot, gradient, direction)) == pytest.approx(slope, rel=1e-6, abs=1e-6)
+        assert sum(map(np.vdot, gradient, direction, strict=True)) == pytest.approx(
+            slope, rel=1e-6, abs=1e-6
+        )
 
 
 def test_a_sampled_cosmology_gives_the_model_built_at_that_cosmology():

@@ -56,7 +56,9 @@ def test_every_gradient_matches_finite_differences(float64, gravity, redshift_sp
             for h in (1e-6, -1e-6)
         )
         slope = float(np.sum(after.log_density - before.log_density)) / 2e-6
-        assert sum(map(np.vdot, gradient, direction)) == pytest.approx(slope, rel=1e-6, abs=1e-6)
+        assert sum(map(np.vdot, gradient, direction, strict=True)) == pytest.approx(
+            slope, rel=1e-6, abs=1e-6
+        )
 
 
 class MaskedLinearProblem:

@@ -11,7 +11,9 @@ from urfield.lss.refinement import prior_modes
 def test_the_web_counts_the_eigenvalues_of_the_tidal_tensor(threshold):
     grid = Grid((9, 11, 7), (90, 100, 80))
     delta = np.random.default_rng(0).normal(size=grid.shape)
-    k = np.stack(np.meshgrid(*map(np.fft.fftfreq, grid.shape, grid.cell), indexing="ij"))
+    k = np.stack(
+        np.meshgrid(*map(np.fft.fftfreq, grid.shape, grid.cell, strict=True), indexing="ij")
+    )
     phi = np.fft.fftn(delta) / np.maximum(np.sum(k**2, axis=0), 1e-30)
     tidal = np.fft.ifftn(k[:, None] * k[None] * phi, axes=(2, 3, 4)).real
     expected = np.sum(np.linalg.eigvalsh(np.moveaxis(tidal, (0, 1), (3, 4))) > threshold, axis=-1)

@@ -146,7 +146,7 @@ def _roles(text: str) -> dict[str, str | int]:
 def _options(text: str) -> dict[str, Any]:
     try:
         return dict(yaml.safe_load(text))
-    except (yaml.YAMLError, TypeError, ValueError):
+    except yaml.YAMLError, TypeError, ValueError:
         raise InputError(
             f"--read takes keys and values, as in '{{data_start: 3}}', not '{text}'."
         ) from None

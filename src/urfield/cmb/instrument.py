@@ -48,7 +48,7 @@ class Instrument:
         if not np.all((self.noise > 0) & np.isfinite(self.noise), where=self.mask):
             raise InputError("The noise must be positive and finite in every observed pixel.")
 
-    def within(self, mask: ArrayLike) -> "Instrument":
+    def within(self, mask: ArrayLike) -> Instrument:
         """The same, with only the pixels that this mask also keeps."""
         return Instrument(
             self.nside,

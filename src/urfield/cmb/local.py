@@ -107,4 +107,4 @@ def _choose_shells(theory: Theory, tolerance: float, fields: Fields) -> Arrays:
         cross, variance = cross - found[..., None] * column, variance - column**2
         missed -= found**2
         chosen.append(best)
-    return {"radii": np.sort(radii[chosen]), "error": missed.max()}
+    return {"radii": np.sort(radii[chosen]), "error": np.asarray(missed.max())}

@@ -29,13 +29,13 @@ class Sphere:
     """The quadrature weight of a pixel in each ring, in steradians."""
 
     @classmethod
-    def healpix(cls, nside: int) -> "Sphere":
+    def healpix(cls, nside: int) -> Sphere:
         """HEALPix in RING order."""
         rings = ducc0.healpix.Healpix_Base(nside, "RING").sht_info()
         return cls(rings, np.full(4 * nside - 1, math.pi / (3 * nside**2)))
 
     @classmethod
-    def gauss_legendre(cls, degree: int) -> "Sphere":
+    def gauss_legendre(cls, degree: int) -> Sphere:
         """The grid that exactly integrates a product of fields whose lmax add up to `degree`."""
         count, around = degree // 2 + 1, int(next_fast_len(degree + 1, real=True) or 0)
         rings = {
@@ -58,7 +58,7 @@ class Sphere:
     def _options(self, lmax: int) -> dict[str, Any]:
         return {"lmax": lmax, "nthreads": int(self.pixels < _PIXELS_FOR_THREADS), **self.rings}
 
-    def belts(self, count: int) -> list["Sphere"]:
+    def belts(self, count: int) -> list[Sphere]:
         """The grid in parts. Each keeps its rings' mirror images, which share their work."""
         rings, parts = np.arange(len(self.ring_areas)), []
         for north in np.array_split(rings[: (len(rings) + 1) // 2], count):

@@ -36,7 +36,7 @@ class Horizons:
         today, light_travel = self._integrals(0.0)
         self.age = float(light_travel / HUBBLE_DISTANCE * _HUBBLE_TIME / cosmology.h)
         """Today's, in Gyr."""
-        self.final_time = self._final_time(float(today), log_a, sound)
+        self.final_time = self._final_time(float(today), log_a, int(sound))
         """The conformal time at which everything ends. Infinite if there is no event horizon."""
 
     def conformal_time(self, z: ArrayLike) -> NDArray[np.float64]:

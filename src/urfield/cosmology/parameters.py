@@ -109,7 +109,7 @@ def _checked_number(key: str, value: Any) -> float:
     low, high, meaning = _LIMITS[key]
     try:
         number = float(value)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{key} must be one number, not {value!r}. {meaning}") from None
     if not low < number < high:
         raise InputError(f"{key} = {number:g} is not between {low:g} and {high:g}. {meaning}")

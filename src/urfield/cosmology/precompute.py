@@ -4,16 +4,14 @@ import functools
 import itertools
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
-Result = TypeVar("Result")
 
-
-def precomputed(function: Callable[[Any, ModuleType], Result]) -> Callable[[Any], Result]:
+def precomputed[Result](function: Callable[[Any, ModuleType], Result]) -> Callable[[Any], Result]:
     """Run `function(parameters, xp)` with NumPy as `xp`, or with JAX if JAX holds a parameter.
 
     NumPy finishes in milliseconds what XLA takes half a second to compile. It also hands a

@@ -30,5 +30,5 @@ def sigma8(power: Callable[[Array], ArrayLike]) -> Array:
 @precomputed
 def rms_in_spheres(power: Array, xp: ModuleType) -> Array:
     """sigma8 from the power at `WAVENUMBERS`."""
-    # Without the cast, JAX 0.10 can reuse a float32 copy of the weights in a float64 trace.
+    # Without the cast, JAX can reuse a float32 copy of the weights in a float64 trace.
     return xp.sqrt(xp.sum(power * xp.asarray(_WEIGHTS, float)))

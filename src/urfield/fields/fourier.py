@@ -95,7 +95,7 @@ def products(
 
 def resize(modes: Modes, shape: Shape) -> Modes:
     """Move modes to another grid. An axis that changes loses its Nyquist plane."""
-    kept = list(map(shared_modes, modes.shape, shape))
+    kept = list(map(shared_modes, modes.shape, shape, strict=True))
     padding = [(0, size - n) for size, n in zip(shape, kept, strict=True)]
     if shape[0] != len(modes) and (shards := shards_for(modes.shape, shape)):
         rows = window(shards, modes[:, : kept[1], : kept[2]], 0, kept[0], shape[0])

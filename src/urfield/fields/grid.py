@@ -41,7 +41,7 @@ class Grid:
             )
 
     @classmethod
-    def for_cutoff(cls, box: float | Sequence[float], cutoff: float) -> "Grid":
+    def for_cutoff(cls, box: float | Sequence[float], cutoff: float) -> Grid:
         """The smallest even grid that holds every mode below `cutoff`, in h/Mpc."""
         x, y, z = np.broadcast_to(box, 3).tolist()
         sizes = (2 * max(1, math.ceil(cutoff * side / (2 * math.pi) - 1e-9)) for side in (x, y, z))
@@ -84,10 +84,10 @@ class Grid:
         kx, ky, kz = self.wavevectors()
         return np.sqrt(kx**2 + ky**2 + kz**2)
 
-    def resized(self, shape: Shape) -> "Grid":
+    def resized(self, shape: Shape) -> Grid:
         """The same box with other points."""
         return replace(self, shape=shape)
 
-    def refined(self, factor: float) -> "Grid":
+    def refined(self, factor: float) -> Grid:
         """The same box with `factor` times as many points a side, rounded up."""
         return self.resized(tuple(math.ceil(factor * n - 1e-9) for n in self.shape))

@@ -20,7 +20,7 @@ from jaxtyping import Array
 
 from urfield.fields.machine_code import VECTOR_BYTES, Code, Pointer, Value, compiled
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+CORES = os.process_cpu_count() or 1
 # Below this many array elements, handing work to another thread costs more than it saves.
 _WORK_PER_THREAD = 50_000
 _YIELD = "SwitchToThread" if sys.platform == "win32" else "sched_yield"

@@ -44,7 +44,7 @@ class Value:
         self.element = raw.type.element if self.lanes else raw.type
         self.is_real = not isinstance(self.element, ir.IntType)
 
-    def _new(self, raw: Any) -> "Value":
+    def _new(self, raw: Any) -> Value:
         return Value(self.builder, raw)
 
     def _operands(self, *values: Any, lanes: int = 0) -> list[Any]:
@@ -52,25 +52,25 @@ class Value:
         number, kind = float if self.is_real else int, _shaped(self.element, lanes)
         return [v.spread(lanes).raw if isinstance(v, Value) else kind(number(v)) for v in values]
 
-    def spread(self, lanes: int) -> "Value":
+    def spread(self, lanes: int) -> Value:
         """A scalar in every lane."""
         if self.lanes == lanes:
             return self
         single = self.builder.insert_element(_shaped(self.element, 1)(None), self.raw, _INT(0))
         return self._new(single).pick([0] * lanes)
 
-    def pick(self, lanes: Sequence[int], other: "Value | None" = None) -> "Value":
+    def pick(self, lanes: Sequence[int], other: Value | None = None) -> Value:
         """Some lanes of this vector and, numbered on from them, of `other`."""
         order = _shaped(_INT, len(lanes))(list(lanes))
         return self._new(self.builder.shuffle_vector(self.raw, (other or self).raw, order))
 
-    def _arithmetic(self, name: str, other: Any, swapped: bool = False) -> "Value":
+    def _arithmetic(self, name: str, other: Any, swapped: bool = False) -> Value:
         operands = self._operands(*((other, self) if swapped else (self, other)))
         if self.is_real:
             return self._new(getattr(self.builder, "f" + name)(*operands, flags=_FLAGS))
         return self._new(getattr(self.builder, name)(*operands))
 
-    def _compare(self, relation: str, other: Any) -> "Value":
+    def _compare(self, relation: str, other: Any) -> Value:
         compare = self.builder.fcmp_ordered if self.is_real else self.builder.icmp_signed
         return self._new(compare(relation, *self._operands(self, other)))
 
@@ -89,22 +89,22 @@ class Value:
     equals: Any = partialmethod(_compare, "==")
     differs: Any = partialmethod(_compare, "!=")
 
-    def where(self, condition: "Value", otherwise: Any) -> "Value":
+    def where(self, condition: Value, otherwise: Any) -> Value:
         operands = self._operands(self, otherwise, lanes=condition.lanes)
         return self._new(self.builder.select(condition.raw, *operands))
 
-    def at_most(self, limit: Any) -> "Value":
+    def at_most(self, limit: Any) -> Value:
         return self.where(self < limit, limit)
 
-    def floor(self) -> "Value":
+    def floor(self) -> Value:
         return self._new(_intrinsic(self.builder, "floor", self.raw.type, self.raw.type, self.raw))
 
-    def any(self) -> "Value":
+    def any(self) -> Value:
         """One if a comparison holds in any lane, and zero if not."""
         bits = self._new(self.builder.bitcast(self.raw, ir.IntType(self.lanes)))
         return bits.differs(0).to("int32")
 
-    def to(self, dtype: str) -> "Value":
+    def to(self, dtype: str) -> Value:
         """As an integer of that type. Widening takes it to be unsigned."""
         target = _TYPES[dtype]
         widen = self.is_real or target.width > self.element.width
@@ -130,10 +130,10 @@ class Pointer:
     A load or store with a `count` touches only so many of its lanes, and loads zero in the rest.
     """
 
-    def __init__(self, code: "Code", raw: Any, element: Any) -> None:
+    def __init__(self, code: Code, raw: Any, element: Any) -> None:
         self.code, self.builder, self.raw, self.element = code, code.builder, raw, element
 
-    def __add__(self, offset: Value | int) -> "Pointer":
+    def __add__(self, offset: Value | int) -> Pointer:
         moved = self.builder.gep(self.raw, [self.code.word(offset).raw])
         return Pointer(self.code, moved, self.element)
 

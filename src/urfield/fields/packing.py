@@ -61,7 +61,7 @@ class ModePacking(eqx.Module):
         """The inverse of `unpack`; modes outside the packed set are dropped."""
         return _select(self, modes) * math.sqrt(self.grid.size)
 
-    def convert(self, packed: Packed, source: "ModePacking") -> Packed:
+    def convert(self, packed: Packed, source: ModePacking) -> Packed:
         """The same white noise, from another packing of the same box. Modes it lacks are zero."""
         modes = resize(source.unpack(packed), self.grid.shape)
         return self.pack(modes) * math.sqrt(source.grid.size / self.grid.size)

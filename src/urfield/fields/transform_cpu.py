@@ -78,7 +78,7 @@ class _Columns(NamedTuple):
     lanes: int
 
     @classmethod
-    def of(cls, space: Workspace, across: int, along: int) -> "_Columns":
+    def of(cls, space: Workspace, across: int, along: int) -> _Columns:
         # The odd pitch keeps the columns in different sets of the cache.
         pitch = space.whole(along) + 1
         return cls(space.private(space.whole(across) * pitch), pitch, space.lanes)

@@ -28,24 +28,24 @@ class Polynomial:
             total[tuple(sorted(factors))] += float(coefficient)
         self.terms: Monomials = tuple(sorted(term for term in total.items() if term[1]))
 
-    def __add__(self, other: Any) -> "Polynomial":
+    def __add__(self, other: Any) -> Polynomial:
         return Polynomial(self.terms + _terms(other))
 
-    def __mul__(self, other: Any) -> "Polynomial":
+    def __mul__(self, other: Any) -> Polynomial:
         return Polynomial((f + g, c * d) for f, c in self.terms for g, d in _terms(other))
 
     __radd__, __rmul__ = __add__, __mul__
 
-    def __neg__(self) -> "Polynomial":
+    def __neg__(self) -> Polynomial:
         return self * -1
 
-    def __sub__(self, other: Any) -> "Polynomial":
+    def __sub__(self, other: Any) -> Polynomial:
         return self + -other
 
-    def __rsub__(self, other: float) -> "Polynomial":
+    def __rsub__(self, other: float) -> Polynomial:
         return -self + other
 
-    def __truediv__(self, other: float) -> "Polynomial":
+    def __truediv__(self, other: float) -> Polynomial:
         return self * (1 / other)
 
     def __pow__(self, power: int) -> Any:
@@ -91,7 +91,7 @@ class Plan(NamedTuple):
     def is_linear(self) -> bool:
         return all(len(factors) <= 1 for terms in self.polynomials for factors, _ in terms)
 
-    def gradient(self) -> "Plan":
+    def gradient(self) -> Plan:
         """Its arrays are the results' cotangents and then, unless it is linear, the inputs."""
         slopes = tuple(
             Polynomial(

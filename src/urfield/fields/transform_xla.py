@@ -1,7 +1,7 @@
 """Transforms in plain JAX, as three matrix products each.
 
 This is the path for accelerators and for sizes with a large prime factor, and the oracle for the
-CPU kernel. XLA's own CPU FFT runs on one thread in JAX 0.10, and can deadlock in 0.11.
+CPU kernel. XLA's own CPU FFT has run on one thread in some releases, and deadlocked in others.
 """
 
 from collections.abc import Sequence

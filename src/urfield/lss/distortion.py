@@ -50,14 +50,14 @@ class Tensor(NamedTuple):
     yz: Field
 
     @classmethod
-    def of(cls, source: Modes, grid: Grid, points: Shape) -> "Tensor":
+    def of(cls, source: Modes, grid: Grid, points: Shape) -> Tensor:
         """The curl-free tensor whose trace is `-source`, at `points` in the box of `grid`."""
         return cls(*cls.polynomials(list, source, grid, points))
 
     @classmethod
     def polynomials(
         cls,
-        function: Callable[["Tensor"], Sequence[Field]],
+        function: Callable[[Tensor], Sequence[Field]],
         source: Modes,
         grid: Grid,
         points: Shape,
@@ -80,11 +80,11 @@ class Tensor(NamedTuple):
         xx, yy, zz, xy, xz, yz = self
         return xx * (yy * zz - yz**2) + xy * (2 * xz * yz - xy * zz) - yy * xz**2
 
-    def traceless(self) -> "Tensor":
+    def traceless(self) -> Tensor:
         third = self.trace / 3
         return Tensor(self.xx - third, self.yy - third, self.zz - third, *self[3:])
 
-    def contract(self, other: "Tensor") -> Field:
+    def contract(self, other: Tensor) -> Field:
         """`tr A B`."""
         xx, yy, zz, xy, xz, yz = (a * b for a, b in zip(self, other, strict=True))
         return xx + yy + zz + 2 * (xy + xz + yz)
@@ -93,7 +93,7 @@ class Tensor(NamedTuple):
         """`tr A A A`, by the Cayley-Hamilton theorem."""
         return 3 * self.determinant + self.trace * (3 * self.contract(self) - self.trace**2) / 2
 
-    def mu(self, other: "Tensor") -> Field:
+    def mu(self, other: Tensor) -> Field:
         return (self.trace * other.trace - self.contract(other)) / 2
 
 

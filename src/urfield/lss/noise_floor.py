@@ -25,7 +25,7 @@ class LinearFit(NamedTuple):
     linear: Any
     """The mean of `P_lin`."""
 
-    def quieter(self, noise: Any) -> "LinearFit":
+    def quieter(self, noise: Any) -> LinearFit:
         """With no more than that noise, nor than half of the power; the bias makes up the rest."""
         noise = min(self.noise, noise, self.total / 2)
         return self._replace(bias=((self.total - noise) / self.linear) ** 0.5, noise=noise)

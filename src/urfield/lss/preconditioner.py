@@ -67,7 +67,7 @@ class WaveletMetric(AbstractFieldMetric):
         bands = zip(self.wavelets.split(gradient), self.wavelets.variances, strict=True)
         return [_local_mean(band**2) / variance for band, variance in bands]
 
-    def adapted(self, measured: list[Field]) -> "WaveletMetric":
+    def adapted(self, measured: list[Field]) -> WaveletMetric:
         curvatures = (jnp.maximum(band, self.least) for band in measured)
         speeds = [band**-0.5 * jnp.mean(band) ** _HURRY for band in curvatures]
         return eqx.tree_at(lambda metric: metric.speeds, self, speeds)

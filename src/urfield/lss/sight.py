@@ -93,7 +93,7 @@ class LightCone(NamedTuple):
     """f a H, which turns it into a velocity."""
 
     @classmethod
-    def of(cls, cosmology: Cosmology, grid: Grid, usual: Growth) -> "LightCone":
+    def of(cls, cosmology: Cosmology, grid: Grid, usual: Growth) -> LightCone:
         then = growth(cosmology, redshift_at_distance(cosmology, _distances(grid)))
 
         def relative(quantity: Callable[[Growth], Array]) -> Profile:
@@ -116,7 +116,7 @@ class Sight(eqx.Module):
     axis: int | None = eqx.field(static=True, default=None)
     light_cone: LightCone | None = None
 
-    def is_same(self, other: "Sight") -> bool:
+    def is_same(self, other: Sight) -> bool:
         return self.axis == other.axis and self.light_cone is other.light_cone
 
     def rate(self, distance: Field) -> Field | float:

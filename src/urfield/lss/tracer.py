@@ -96,7 +96,7 @@ class Cells(eqx.Module):
     starts: Starts = eqx.field(static=True)
 
     @classmethod
-    def of(cls, grid: Grid, counts: ArrayLike, selection: ArrayLike) -> "Cells":
+    def of(cls, grid: Grid, counts: ArrayLike, selection: ArrayLike) -> Cells:
         counts, selection = np.asarray(counts, float), np.asarray(selection, float)
         for name, array in (("counts", counts), ("selection", selection)):
             if array.shape != grid.shape:
@@ -177,7 +177,7 @@ class Tracer(AbstractTracer):
         self.bias, self.likelihood, self.redshift_space = bias, likelihood, redshift_space
         self.remapping, self.real_space_bias, self.primordial = remapping, real_space_bias, ()
 
-    def given(self, priors: Priors) -> "Tracer":
+    def given(self, priors: Priors) -> Tracer:
         return self.changed(primordial=primordial_names(priors))
 
     def parameters(self) -> dict[str, Parameter]:

@@ -63,7 +63,7 @@ class Stack:
     def sides(self) -> list[Side]:
         """Rightward, then upward."""
         grid, lows = self.grid, (self.grid.origin - self.grid.cell / 2).tolist()
-        sides = map(Side, self.axis_names, grid.shape, lows, grid.box)
+        sides = map(Side, self.axis_names, grid.shape, lows, grid.box, strict=True)
         return [side for side in sides if side.name != self.name]
 
     def cut(self, field: NDArray, *, whole_cells: bool = False) -> NDArray[np.float64]:

@@ -42,7 +42,8 @@ def draw_trace(axes: Axes, chains: Chains, warmup: int = 0, truth: float | None 
         settled = settled[np.isfinite(settled)]
         if settled.size and (span := np.ptp(settled)):
             low, high = axes.get_ylim()
-            axes.set_ylim(max(low, settled.min() - span), min(high, settled.max() + span))
+            least, most = float(settled.min() - span), float(settled.max() + span)
+            axes.set_ylim(max(low, least), min(high, most))
     axes.set_xlim(0, max(length, warmup) + 1)
     _whole_numbers(axes)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 
@@ -19,15 +19,13 @@ from urfield.stats.metric import AbstractFieldMetric
 from urfield.stats.sampler import Method, Sampler
 from urfield.survey import CellCounts
 
-Model = TypeVar("Model")
-
 
 def precision(config: Config) -> AbstractContextManager:
     """The scope, for one thread, in which the configuration's model must be built and used."""
     return jax.enable_x64(config.sampler.precision == "float64")
 
 
-def _chosen(choice: Any, named: Mapping[str, Callable[..., Model]], **options: Any) -> Model:
+def _chosen[Model](choice: Any, named: Mapping[str, Callable[..., Model]], **options: Any) -> Model:
     if not isinstance(choice, str):
         return choice
     if choice not in named:

@@ -35,7 +35,7 @@ class ChainFiles:
     files: list[Path]
 
     @classmethod
-    def find(cls, path: Path) -> "ChainFiles":
+    def find(cls, path: Path) -> ChainFiles:
         """One file, or all that share a root: ROOT.1.txt, ROOT_1.txt or ROOT.txt."""
         if path.is_file():
             lone = path.with_suffix(".paramnames").exists()
@@ -107,7 +107,7 @@ class ChainFiles:
         for file in filter(Path.exists, map(self._beside, (".updated.yaml", ".input.yaml"))):
             try:
                 return file, dict(yaml.safe_load(file.read_bytes()))
-            except (yaml.YAMLError, TypeError, ValueError):
+            except yaml.YAMLError, TypeError, ValueError:
                 raise InputError(
                     f"{file}: this is not plain YAML. Mend it, or move it away and give the prior."
                 ) from None
@@ -174,7 +174,7 @@ def _dig(tree: Any, *keys: str) -> Any:
 def _numbers(pair: Any) -> tuple[float, float]:
     try:
         first, second = np.asarray_chkfinite(pair, float).tolist()
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError(f"{pair} is not two numbers. Mend it, or give the prior.") from None
     return first, second
 

@@ -88,7 +88,7 @@ class Placement(NamedTuple):
     everyone: Team
 
     @classmethod
-    def of(cls, shards: int, chains: int) -> "Placement":
+    def of(cls, shards: int, chains: int) -> Placement:
         every = [jax.local_devices(process) for process in range(jax.process_count())]
         each = min(shards, *map(len, every))
         size = shards // each

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import equinox as eqx
 import numpy as np
@@ -19,7 +19,6 @@ from urfield.runs.sections import Document, prior_as_data
 from urfield.stats.priors import AbstractPrior
 
 ConfigSource = str | os.PathLike[str] | Mapping[str, Any] | Config
-Schema = TypeVar("Schema", bound=BaseModel)
 
 
 class _Loader(yaml.SafeLoader):
@@ -59,7 +58,7 @@ def load_config(source: ConfigSource, *, stored: bool = False) -> Config:
     return load_document(Config, source, stored=stored)
 
 
-def load_document(
+def load_document[Schema: BaseModel](
     schema: type[Schema],
     source: str | os.PathLike[str] | Mapping[str, Any] | Schema,
     *,

@@ -81,7 +81,7 @@ class Dataset:
         write_arrays(path, arrays, grid_attributes(self.grid, self.sky) | described)
 
     @classmethod
-    def load(cls, path: Path) -> "Dataset":
+    def load(cls, path: Path) -> Dataset:
         with open_arrays(path, "Restore it from a copy, or start again in a new folder.") as file:
             tracers = {
                 name: _tracer(file[f"tracers/{number}"], kept, dropped)

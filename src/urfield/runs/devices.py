@@ -78,7 +78,7 @@ def benchmark(config: ConfigSource) -> Benchmark:
                 gradient = field if field.size else parameters
                 found = np.asarray(state.log_density, float), np.asarray(gradient, float)
                 exact = exact or found
-                errors = map(_relative_error, found, exact)
+                errors = map(_relative_error, found, exact, strict=True)
                 timings.append(Timing(device.device_kind, precision, seconds, *errors))
     return Benchmark(tuple(timings))
 

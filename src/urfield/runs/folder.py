@@ -16,9 +16,10 @@ import filelock
 import h5py
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import BaseModel
 
 from urfield.errors import InputError, about
-from urfield.runs.config import Schema, as_data, as_yaml, fingerprint, load_document
+from urfield.runs.config import as_data, as_yaml, fingerprint, load_document
 from urfield.runs.dataset import Dataset
 from urfield.runs.files import PARTIAL, open_arrays, require_folder, write_arrays, write_text
 from urfield.runs.schema import Config
@@ -165,7 +166,7 @@ class RunFolder:
                 )
         return config
 
-    def document(self, schema: type[Schema]) -> Schema:
+    def document[Schema: BaseModel](self, schema: type[Schema]) -> Schema:
         """The stored configuration, of any kind."""
         try:
             return load_document(schema, self.config_file, stored=True)
@@ -183,7 +184,7 @@ class RunFolder:
         """What the columns of the segments mean."""
         return _read_json(self.layout_file)
 
-    def chain(self, number: int) -> "ChainFolder":
+    def chain(self, number: int) -> ChainFolder:
         return ChainFolder(self.path / f"chain-{number + 1}")
 
 

@@ -36,7 +36,7 @@ def read_gridded(
             raise InputError(f"There is no array '{name}' among {list(given)}.")
         try:
             arrays[name] = np.asarray(given[name], float)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InputError(f"'{name}' must be an array of numbers.") from None
         if arrays[name].shape != grid.shape:
             raise InputError(

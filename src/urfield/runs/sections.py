@@ -107,7 +107,7 @@ def read_prior(value: Any) -> AbstractPrior | float:
             raise ValueError(f"'{kind}' is not a prior. {suggestion(str(kind), _PRIORS)}")
     try:
         numbers = np.asarray(numbers, float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(remedy) from None
     if (
         numbers.shape != ((2,) if kind else ())

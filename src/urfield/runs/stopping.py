@@ -56,7 +56,7 @@ class Look(NamedTuple):
     """The factor by which a drift raises the least ESS."""
 
     @classmethod
-    def at(cls, summary: Summary, target: int) -> "Look":
+    def at(cls, summary: Summary, target: int) -> Look:
         distrust = summary.worst_ess / summary.wary_ess if summary.wary_ess > 0 else 1.0
         return cls(summary.draws, summary.worst_ess, target, summary.converged, distrust)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import nullcontext
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,8 +29,6 @@ from urfield.runs.table_schema import CatalogConfig, TableConfig
 from urfield.survey.luminosity import ALL_LUMINOSITIES
 from urfield.survey.masks import MOST_OUTSIDE
 
-Result = TypeVar("Result")
-
 
 class Files:
     """Reads each file once, however many tracers share it."""
@@ -39,7 +37,7 @@ class Files:
         self.cosmology = cosmology
         self._read: dict[tuple[str, ...], Any] = {}
 
-    def once(self, kind: str, section: Section, read: Callable[[], Result]) -> Result:
+    def once[Result](self, kind: str, section: Section, read: Callable[[], Result]) -> Result:
         key = (kind, *(str(item) for _, value in section for item in listed(value)))
         if key not in self._read:
             self._read[key] = read()

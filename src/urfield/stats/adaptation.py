@@ -100,7 +100,7 @@ def widths(log_density: Callable[[NDArray], float], position: NDArray) -> NDArra
             sides = np.array([log_density(position + shift), log_density(position - shift)]) - here
             # Beside a wall, the other side must do.
             sides = sides[np.isfinite(sides)]
-            return sides.size > 0 and abs(sides.sum()) < 2
+            return sides.size > 0 and abs(float(sides.sum())) < 2
 
         octave, upward = 0, gentle(0)
         while abs(octave) < _OCTAVES and gentle(octave + upward) == upward:

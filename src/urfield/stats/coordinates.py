@@ -87,7 +87,7 @@ class Frame(NamedTuple):
     """The derivative of the correction to log sd, as coefficients of `shapes`."""
 
     @classmethod
-    def at(cls, target: Target, position: Position) -> "Frame":
+    def at(cls, target: Target, position: Position) -> Frame:
         """The frame that has learned nothing."""
         field, parameters = position
         response = jnp.zeros((parameters.size + len(pairs(target)), field.size), field.dtype)
@@ -123,7 +123,7 @@ class Frame(NamedTuple):
         _, mean, log_sd = self.maps(target, position.parameters, weight)
         return Position((position.field - mean) * jnp.exp(-log_sd), position.parameters)
 
-    def moved(self, target: Target, weight: ArrayLike, centre: Array) -> "Frame":
+    def moved(self, target: Target, weight: ArrayLike, centre: Array) -> Frame:
         """The same conditional mean, expanded about other parameters."""
         ratio, mean, _ = self.maps(target, centre, weight)
         response = self.expanded_about(target, centre, self.response)

@@ -56,7 +56,7 @@ class Verdict:
     def converged(self) -> bool:
         return not self.problems
 
-    def __add__(self, other: "Verdict") -> "Verdict":
+    def __add__(self, other: Verdict) -> Verdict:
         return Verdict(self.problems + other.problems, self.advice + other.advice)
 
     def __str__(self) -> str:

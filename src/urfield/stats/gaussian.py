@@ -57,12 +57,12 @@ class Gaussian:
         volume = np.sum(np.log(2 * math.pi * self._variances) + 2 * np.log(self._units))
         return -(np.sum(white**2, axis=-1) + volume) / 2
 
-    def marginal(self, indices: Sequence[int]) -> "Gaussian":
+    def marginal(self, indices: Sequence[int]) -> Gaussian:
         """The entries at `indices`, in that order, whatever the others are."""
         kept = self._positions(indices)
         return Gaussian(self.mean[kept], self.covariance[np.ix_(kept, kept)])
 
-    def conditional(self, indices: Sequence[int], values: ArrayLike) -> "Gaussian":
+    def conditional(self, indices: Sequence[int], values: ArrayLike) -> Gaussian:
         """The other entries x, in their order, given that the entries y at `indices` are `values`.
 
         The mean is mu_x + C_xy C_yy^-1 (y - mu_y), and the covariance C_xx - C_xy C_yy^-1 C_yx.
@@ -80,7 +80,7 @@ class Gaussian:
         left = root[rest] - gain @ (whitening.T @ root[given])
         return Gaussian(self.mean[rest] + gain @ ((values - known.mean) @ whitening), left @ left.T)
 
-    def observed(self, response: ArrayLike, noise: ArrayLike, data: ArrayLike) -> "Gaussian":
+    def observed(self, response: ArrayLike, noise: ArrayLike, data: ArrayLike) -> Gaussian:
         """The posterior given data = response @ x + noise; `noise` is a covariance matrix."""
         response, size = np.atleast_2d(response), self.mean.size
         if response.shape[1] != size or np.shape(noise) != (len(response),) * 2:

@@ -52,7 +52,9 @@ class Samples:
         rows = [["parameter", "mean", "sd", "ESS", "tail ESS", "R-hat"]]
         styles = (".5g", ".2g", ".0f", ".0f", ".3f")
         for name, e in self.estimates.items():
-            rows.append([name, *map(format, (e.mean, e.sd, e.ess, e.ess_tail, e.rhat), styles)])
+            rows.append(
+                [name, *map(format, (e.mean, e.sd, e.ess, e.ess_tail, e.rhat), styles, strict=True)]
+            )
         cost = f"{self.evaluations:,} evaluations, {self.divergences} divergences."
         return "\n".join([aligned(rows), "", cost, str(self.verdict)])
 

@@ -32,12 +32,12 @@ class LongModes(NamedTuple):
     curvatures: Float[Array, " long"]
 
     @classmethod
-    def of_prior(cls, count: int, dtype: Any) -> "LongModes":
+    def of_prior(cls, count: int, dtype: Any) -> LongModes:
         return cls(jnp.eye(count, dtype=dtype), jnp.zeros(count, dtype))
 
     def probed(
         self, modes: Int[Array, " long"], state: State, evaluate: Callable[[Position], State]
-    ) -> "LongModes":
+    ) -> LongModes:
         """Measured anew at `state`, for one gradient a mode, by a nudge along each eigenvector."""
         vectors, sizes = np.asarray(self.vectors), _NUDGE / np.sqrt(1 + np.asarray(self.curvatures))
         moved = (evaluate(_nudged(state.position, modes, nudge)) for nudge in (vectors * sizes).T)

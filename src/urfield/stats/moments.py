@@ -14,22 +14,22 @@ class Moments(NamedTuple):
     squares: NDArray[np.floating]
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...]) -> "Moments":
+    def empty(cls, shape: tuple[int, ...]) -> Moments:
         return cls(0, np.zeros(shape), np.zeros(shape))
 
     @classmethod
-    def of(cls, draw: NDArray[np.floating]) -> "Moments":
+    def of(cls, draw: NDArray[np.floating]) -> Moments:
         """Those of one draw. They keep its precision as more are added."""
         return cls(1, draw, np.zeros_like(draw))
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         """The moments of both sets of draws together (Chan, Golub & LeVeque 1979)."""
         size = self.size + other.size
         share, step = other.size / max(size, 1), other.mean - self.mean
         squares = self.squares + other.squares + step**2 * (self.size * share)
         return Moments(size, self.mean + step * share, squares)
 
-    def add(self, draw: ArrayLike) -> "Moments":
+    def add(self, draw: ArrayLike) -> Moments:
         """The moments with one more draw."""
         size, step = self.size + 1, np.subtract(draw, self.mean) / (self.size + 1)
         return Moments(size, self.mean + step, self.squares + step**2 * (self.size * size))

@@ -112,13 +112,13 @@ def fetch(block: Array, length: int, starts: Sequence[int], counts: Sequence[int
     result = jnp.zeros((max(counts), *block.shape[1:]), block.dtype)
     for (distance, _), (firsts, places, sizes) in sorted(rounds.items()):
         size = int(sizes.max())
-        spare = jnp.pad(block, [(0, max(0, firsts.max() + size - len(block))), *rest])
+        spare = jnp.pad(block, [(0, max(0, int(firsts.max()) + size - len(block))), *rest])
         run = jax.lax.dynamic_slice_in_dim(spare, own(firsts), size)
         if distance:
             pairs = [((d - distance) % devices, d) for d in np.flatnonzero(sizes).tolist()]
             run = jax.lax.ppermute(run, AXIS, pairs)
         run = jnp.where(jax.lax.broadcasted_iota(np.int32, run.shape, 0) < own(sizes), run, 0)
-        spaced = jnp.pad(run, [(places.max(), len(result)), *rest])
+        spaced = jnp.pad(run, [(int(places.max()), len(result)), *rest])
         result += jax.lax.dynamic_slice_in_dim(spaced, own(places.max() - places), len(result))
     return result
 

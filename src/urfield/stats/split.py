@@ -8,7 +8,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import cache, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import equinox as eqx
 import jax
@@ -20,7 +20,6 @@ from numpy.typing import NDArray
 from urfield.errors import InputError
 from urfield.stats.sharding import Shape, Shards, tracing
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 _GATHER = re.compile(r" = (.*?) all-(?:gather|reduce)(?:-start)?\(.*")
 
 sharded: Any = jax.make_user_context(None)
@@ -109,7 +108,7 @@ def _same(array: Array) -> Array:
     return array
 
 
-def compiled(function: Function) -> Function:
+def compiled[Function: Callable[..., Any]](function: Function) -> Function:
     """`equinox.filter_jit`, which within `sharded` runs on those devices."""
     plain = eqx.filter_jit(function)
 

@@ -13,4 +13,4 @@ def without_empty_columns(rows: Rows) -> list[list[str]]:
 def aligned(rows: Rows) -> str:
     """For a terminal."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    return "\n".join("  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows)

@@ -49,7 +49,7 @@ class Tuning(NamedTuple):
     @classmethod
     def start(
         cls, target: Target, metric: AbstractFieldMetric, position: Position, step_size: float
-    ) -> "Tuning":
+    ) -> Tuning:
         """The prior's own metric, with the parameters held."""
         free, dtype, frame = (
             position.parameters.size,

@@ -32,7 +32,7 @@ class Catalog:
     weights: NDArray[np.float64] | None = None
     magnitudes: NDArray[np.float64] | None = None
 
-    def without(self, faults: Mapping[str, NDArray[np.bool_]]) -> "Catalog":
+    def without(self, faults: Mapping[str, NDArray[np.bool_]]) -> Catalog:
         """Drop the rows flagged (n,) under each reason, counting each under its first."""
         keep = np.ones(len(self.positions), dtype=bool)
         dropped = dict(self.dropped)
@@ -46,7 +46,7 @@ class Catalog:
         return Catalog(self.positions[keep], self.sky, dropped, weights, magnitudes)
 
     @classmethod
-    def joined(cls, parts: Sequence["Catalog"]) -> "Catalog":
+    def joined(cls, parts: Sequence["Catalog"]) -> Catalog:
         """The rows of one or more catalogues that were read with the same roles."""
         if len(parts) == 1:
             return parts[0]

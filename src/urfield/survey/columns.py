@@ -89,7 +89,7 @@ def numbers(
     try:
         rows = slice(None) if filled.all() else filled
         values[rows] = cells[rows].astype(np.float64)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         parse = (lambda text: Angle(text, unit).value) if sexagesimal else float
         for row in np.flatnonzero(filled).tolist():
             values[row] = _parse_cell(str(cells[row : row + 1].astype(str)[0]), parse, name, row)

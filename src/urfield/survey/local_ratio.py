@@ -19,7 +19,7 @@ def local_ratio(
     observed = np.where(used, observed, 0)
     target, guess = observed[used], model[used]
 
-    def error(ratio: NDArray[np.float64]) -> float:
+    def error(ratio: NDArray[np.float64] | float) -> float:
         return float(np.sum((target - guess * ratio) ** 2 / (guess + unit)))
 
     overall = target.sum() / guess.sum()

@@ -65,7 +65,7 @@ def _range(
         return None
     try:
         low, high = map(float, np.asarray(ranges[key]))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         low = high = np.nan
     limit = 360 if wraps else 90
     in_limits = abs(low) <= limit and abs(high) <= limit

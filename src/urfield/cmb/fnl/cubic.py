@@ -35,7 +35,7 @@ class Block(NamedTuple):
     """t, of shape (bispectra, n, n, n), and symmetric."""
 
     @classmethod
-    def of_terms(cls, filters: NDArray, triples: NDArray, coefficients: NDArray) -> "Block":
+    def of_terms(cls, filters: NDArray, triples: NDArray, coefficients: NDArray) -> Block:
         """From coefficients (bispectra, triples) of products averaged over the six orders."""
         tensor = np.zeros((len(coefficients), *[len(filters)] * 3))
         for order in itertools.permutations(triples.T):
@@ -50,7 +50,7 @@ class Block(NamedTuple):
         orders = np.array([1, 3, 6])[(steps[rising] > 0).sum(axis=1)]
         return triples[rising], self.tensor[:, *triples[rising].T] * orders
 
-    def mixed(self, matrices: NDArray[np.float64]) -> "Block":
+    def mixed(self, matrices: NDArray[np.float64]) -> Block:
         """With matrices of shape (l, fields, fields) applied to each leg."""
         return Block(np.einsum("lij,njl->nil", matrices, self.filters), self.tensor)
 
@@ -75,10 +75,10 @@ class Cubic:
     def lmax(self) -> int:
         return self.blocks[0].filters.shape[-1] - 1
 
-    def up_to(self, lmax: int) -> "Cubic":
+    def up_to(self, lmax: int) -> Cubic:
         return Cubic([Block(filters[..., : lmax + 1], tensor) for filters, tensor in self.blocks])
 
-    def mixed(self, matrices: NDArray[np.float64]) -> "Cubic":
+    def mixed(self, matrices: NDArray[np.float64]) -> Cubic:
         return Cubic([block.mixed(matrices) for block in self.blocks])
 
     def at(self, triangles: Triangles) -> NDArray[np.float64]:
@@ -111,7 +111,7 @@ class Cubic:
         }
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Cubic":
+    def from_arrays(cls, arrays: Arrays) -> Cubic:
         numbers = sorted({name.split("-")[0] for name in arrays})
         return cls([Block(*(arrays[f"{n}-{name}"] for name in Block._fields)) for n in numbers])
 

@@ -61,7 +61,9 @@ class Statistics:
             self.cubics[name] = kept(name, partial(_PROJECTIONS[name], ksw, covariance))
         self.cubics |= {lmax: ksw.up_to(lmax) for lmax in self.cuts}
         ends = np.cumsum([0] + [cubic.count for cubic in self.cubics.values()]).tolist()
-        self.rows = dict(zip(self.cubics, map(slice, ends, ends[1:]), strict=True))
+        self.rows = dict(
+            zip(self.cubics, map(slice, ends[:-1], ends[1:], strict=True), strict=True)
+        )
         self.minkowski = Minkowski(model) if "minkowski" in asked else None
 
         self.edges = np.unique(

@@ -20,7 +20,7 @@ class Triangles(NamedTuple):
     weight: NDArray[np.float64]
 
     @classmethod
-    def sample(cls, lmax: int, fields: int, doublings: int) -> "Triangles":
+    def sample(cls, lmax: int, fields: int, doublings: int) -> Triangles:
         """2^doublings Sobol points, spread so as to cover both squeezed and equal sides."""
         u = qmc.Sobol(4, rng=np.random.default_rng(0)).random_base2(doublings).T
         ell = np.arange(2, lmax + 1)
@@ -73,6 +73,6 @@ def fit_products(
         )
         gram += design @ design.T
         overlaps += design @ (targets[:, span] * root).T
-    gram[np.diag_indices_from(gram)] *= 1 + ridge
-    gram[np.diag_indices_from(gram)] += 1e-30 * gram.max()
+    gram[np.diag_indices(len(gram))] *= 1 + ridge
+    gram[np.diag_indices(len(gram))] += 1e-30 * gram.max()
     return np.linalg.solve(gram, overlaps).T

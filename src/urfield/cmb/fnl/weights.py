@@ -66,7 +66,7 @@ class InpaintedWeights(AbstractWeights):
     """The mask is filled by diffusion, and each l is divided by its signal plus noise."""
 
     @cached_property
-    def _fillers(self) -> list["Inpainting"]:
+    def _fillers(self) -> list[Inpainting]:
         return [Inpainting(mask) for mask in self.model.instrument.mask]
 
     def __call__(self, maps: ArrayLike) -> Alm:

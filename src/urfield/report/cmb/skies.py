@@ -33,7 +33,7 @@ def _projection(nside: int) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
     longitude, latitude = mollweide_angles(_WIDTH)
     inside = np.isfinite(longitude)
     x, y, z = unit_vectors(longitude[inside], latitude[inside]).T
-    return inside, np.asarray(xyz_to_healpix(x, y, z, nside, order="ring"))
+    return inside, np.asarray(xyz_to_healpix(x, y, z, nside, order="ring"), np.int64)
 
 
 def mollweide(values: NDArray) -> NDArray[np.float64]:

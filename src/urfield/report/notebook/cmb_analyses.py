@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class Reconstruction(reconstruction.Reconstruction):
     """Phi's `mean` and `sd` at the `radii`, and the `filtered` sky, as HEALPix RING maps."""
 
-    def plot(self, shell: int = 0, path: str | os.PathLike[str] | None = None) -> "Figure":
+    def plot(self, shell: int = 0, path: str | os.PathLike[str] | None = None) -> Figure:
         """The mean and the sd on one of the shells, which count from zero."""
         if shell not in range(len(self.radii)):
             raise InputError(f"The shells run from 0 to {len(self.radii) - 1}, not {shell}.")

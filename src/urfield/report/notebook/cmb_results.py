@@ -23,7 +23,7 @@ class SpectrumRun(spectrum_run.SpectrumRun):
 
     def plot(
         self, spectrum: str | None = None, path: str | os.PathLike[str] | None = None
-    ) -> "Figure":
+    ) -> Figure:
         """The intervals of TT, TE, EE or BB beside the cosmology's; by default the first."""
         return report.plot_spectrum(self, spectrum, path)
 
@@ -34,7 +34,7 @@ class SpectrumRun(spectrum_run.SpectrumRun):
 class FnlRun(fnl_run.FnlRun):
     """The folder of `urfield cmb fnl`: its `estimates`, by estimator and shape, and `details`."""
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """Each estimator's f_NL and its error, for each shape."""
         return report.plot_fnl(self, path)
 

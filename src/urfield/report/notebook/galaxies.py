@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Summary(summary.Summary):
     """The parameters' estimates and the verdict on convergence."""
 
-    def plot(self, path: str | os.PathLike[str] | None = None) -> "Figure":
+    def plot(self, path: str | os.PathLike[str] | None = None) -> Figure:
         """Each parameter's ESS and R-hat against their limits, and its distance from any truth."""
         return report.plot_summary(self, path)
 
@@ -52,7 +52,7 @@ class Run(results.Run):
         *,
         axis: str = "z",
         at: float | None = None,
-    ) -> "Figure":
+    ) -> Figure:
         """The `final` or `initial` density, the parameters' `corner` or `chains`, or the `power`.
 
         A density is sliced across `axis`, `at` a place in Mpc/h: by default the observer's, or

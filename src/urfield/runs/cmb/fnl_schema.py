@@ -50,7 +50,7 @@ class ShapeConfig(Section):
     """They are added up."""
 
     def shape(self) -> SeparableShape:
-        legs = (map(Power, term.powers, term.k_powers) for term in self.terms)
+        legs = (map(Power, term.powers, term.k_powers, strict=True) for term in self.terms)
         terms = [
             (term.coefficient, f, g, h) for term, (f, g, h) in zip(self.terms, legs, strict=True)
         ]
