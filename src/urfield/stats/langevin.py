@@ -35,7 +35,7 @@ _BOLDNESS, _RETREAT = 1.4, 0.8
 _LONGEST = 0.5
 # With no rejection to turn them round, transported parameters do as well at this share of HMC's
 # speed, and the shadow stays closer.
-_CALM = 0.6
+_CALM = 0.8
 # This share of warm-up, at its end, is Langevin's own.
 _OWN_WARMUP = 0.05
 # The friction on the field, times the length of an HMC trajectory; and the parameters' share of it.
