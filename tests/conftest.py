@@ -10,6 +10,9 @@ import jax
 import pytest
 from hypothesis import settings
 
+# Most tests spend their time compiling, so they and their subprocesses skip LLVM's optimisations.
+os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
+jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
@@ -28,6 +31,14 @@ def shared_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("URFIELD_CACHE", str(folder))
         yield
+
+
+@pytest.fixture
+def optimised():
+    """Code is compiled as it is for users."""
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", True)
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import urfield
 from urfield.fields import cross_correlation
 
 
-def test_the_demo_converges_on_its_truth_with_honest_error_bars(tmp_path):
+def test_the_demo_converges_on_its_truth_with_honest_error_bars(tmp_path, optimised):
     run = urfield.run_demo(tmp_path, seed=11, progress=False)
     summary = run.summary()
     assert summary.converged

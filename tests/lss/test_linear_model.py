@@ -19,18 +19,24 @@ MATTER = lss.MatterModel(
 )
 SIGNAL, VOLUME = np.asarray(MATTER.amplitude, float), MATTER.grid.cell_volume
 DATA = np.random.default_rng(0).normal(size=SIGNAL.size) * np.sqrt(SIGNAL**2 + 3000 / VOLUME)
-PRIORS = {"alpha": Uniform(0.5, 1.5), "t.P_eps": Uniform(1000, 8000)}
 TRACER = lss.FieldTracer(MATTER, MATTER.packing.field(DATA), lss.PowerSeries())
-POSTERIOR = lss.Posterior(MATTER, {"t": TRACER}, PRIORS)
-SAMPLER = Sampler(POSTERIOR, field_metric(POSTERIOR), warmup=100)
 
 
-def exact_moments():
+def sampler_with_noise(low, high):
+    priors = {"alpha": Uniform(0.5, 1.5), "t.P_eps": Uniform(low, high)}
+    posterior = lss.Posterior(MATTER, {"t": TRACER}, priors)
+    return Sampler(posterior, field_metric(posterior), warmup=100)
+
+
+# Slices would need some 50,000 draws to cross the wider prior often enough for a test.
+SAMPLER, NARROW = sampler_with_noise(1000, 8000), sampler_with_noise(2800, 3200)
+
+
+def exact_moments(posterior):
     """Of alpha b_delta, P_eps and each mode, from the marginal likelihood d ~ N(0, g^2 + n)."""
-    gain, power = (
-        x.reshape(-1, 1)
-        for x in np.meshgrid(np.linspace(0.5, 1.5, 80), np.linspace(1044, 7956, 80))
-    )
+    prior = posterior.priors["t.P_eps"]
+    powers = np.linspace(prior.low, prior.high, 161)[1::2]
+    gain, power = (x.reshape(-1, 1) for x in np.meshgrid(np.linspace(0.5, 1.5, 80), powers))
     g, n = gain * SIGNAL, power / VOLUME
     logs = -np.sum(DATA**2 / (g**2 + n) + np.log(g**2 + n), axis=1) / 2
     means = np.hstack([gain, power, g / (g**2 + n) * DATA])
@@ -42,16 +48,17 @@ def exact_moments():
 
 
 @eqx.filter_jit
-def observed(chain):
-    field, parameters = chain.position(POSTERIOR)
-    return POSTERIOR.space.values(parameters), field
+def observed(posterior, chain):
+    field, parameters = chain.position(posterior)
+    return posterior.space.values(parameters), field
 
 
 def sample(method, draws):
-    chain, rows, steps, shadows = method.start(POSTERIOR.start(np.random.default_rng(1))), [], [], 0
+    posterior = getattr(method, "settings", method).target
+    chain, rows, steps, shadows = method.start(posterior.start(np.random.default_rng(1))), [], [], 0
     for iteration in range(method.warmup + draws):
         chain, step = method.step((0,), iteration, chain)
-        values, field = observed(chain)
+        values, field = observed(posterior, chain)
         alpha, bias, power = (float(values[n]) for n in ("alpha", "t.b_delta", "t.P_eps"))
         rows.append(np.r_[alpha, alpha * bias, power, field])
         steps.append(step)
@@ -59,9 +66,9 @@ def sample(method, draws):
     return np.array(rows[method.warmup :]), steps, shadows
 
 
-def errors(rows, with_alpha=True):
+def errors(posterior, rows, with_alpha=True):
     """Of means and variances, in standard errors. With flat priors, p(alpha | d) is 1 / alpha."""
-    mean, variance = exact_moments()
+    mean, variance = exact_moments(posterior)
     scaled = (rows[:, 1:] - mean) / np.sqrt(variance)
     level = (np.log(rows[:, 0] / 0.5) / np.log(3) - 0.5) * 12**0.5
     scaled = np.column_stack([level, scaled]) if with_alpha else scaled
@@ -70,13 +77,14 @@ def errors(rows, with_alpha=True):
 
 
 @pytest.mark.parametrize(
-    ("method", "draws"), [(SAMPLER, 700), (Langevin(SAMPLER), 700), (BlockSampler(SAMPLER), 2500)],
+    ("method", "draws"), [(SAMPLER, 700), (Langevin(SAMPLER), 700), (BlockSampler(NARROW), 1500)],
     ids=["hmc", "langevin", "slice"],
 )  # fmt: skip
 def test_a_method_finds_the_analytic_posterior(method, draws):
     rows, _, shadows = sample(method, draws)
     # Slices cannot follow the degeneracy of alpha and b_delta to its ends in so few draws.
-    found = errors(rows, with_alpha=not isinstance(method, BlockSampler))
+    sliced = isinstance(method, BlockSampler)
+    found = errors((NARROW if sliced else SAMPLER).target, rows, with_alpha=not sliced)
     assert np.abs(found).max() < 4.2 and np.sqrt(np.mean(found**2)) < 1.3
     assert shadows == (40 if isinstance(method, Langevin) else 0)
 
@@ -91,5 +99,5 @@ def test_langevin_recovers_from_a_step_that_is_far_too_long():
     rows, steps, _ = sample(Reckless(SAMPLER), 150)
     assert steps[95].divergent and np.isfinite(rows).all()
     assert sum(step.divergent for step in steps[-100:]) <= 3
-    mean, variance = exact_moments()
+    mean, variance = exact_moments(SAMPLER.target)
     assert np.mean((rows[-100:, 1:] - mean) ** 2 / variance) == pytest.approx(1, abs=0.1)

@@ -11,7 +11,7 @@ from urfield.cosmology import eisenstein_hu_power, named_cosmology
 from urfield.fields import Grid
 from urfield.lss.preconditioner import WaveletMetric
 from urfield.stats import hmc
-from urfield.stats.diagnostics import estimate
+from urfield.stats.diagnostics import standard_error
 from urfield.stats.metric import Position
 from urfield.stats.priors import Normal, Uniform
 from urfield.stats.sampler import Sampler
@@ -82,10 +82,10 @@ class MaskedLinearProblem:
         self.counts = random.normal(self.uniform * (1 + 1.2 * truth), np.sqrt(self.uniform))
 
     def exact_moments(self):
-        """The mean and variance of the bias, and of the linear field in every cell."""
+        """The mean, variance and kurtosis of the bias, and of the linear field in every cell."""
         seen = self.uniform > 0
         data = self.counts[seen] / self.uniform[seen] - 1
-        logs, means, squares = [], [], []
+        logs, means, spreads = [], [], []
         for b in np.linspace(self.bias.low, self.bias.high, 200):
             covariance = b**2 * self.prior[np.ix_(seen, seen)] + np.diag(1 / self.uniform[seen])
             gain = np.linalg.solve(covariance, b * self.prior[seen]).T
@@ -93,12 +93,14 @@ class MaskedLinearProblem:
                 -(data @ np.linalg.solve(covariance, data) + np.linalg.slogdet(covariance)[1]) / 2
             )
             means.append(np.r_[b, gain @ data])
-            squares.append(
-                means[-1] ** 2 + np.r_[0, np.diag(self.prior - b * gain @ self.prior[seen])]
-            )
+            spreads.append(np.r_[0, np.diag(self.prior - b * gain @ self.prior[seen])])
         weights = np.exp(logs - np.max(logs))
-        mean, square = (np.average(m, axis=0, weights=weights) for m in (means, squares))
-        return mean, square - mean**2
+        mean = np.average(means, axis=0, weights=weights)
+        d2, v = (means - mean) ** 2, np.array(spreads)
+        variance, fourth = (
+            np.average(m, axis=0, weights=weights) for m in (d2 + v, d2**2 + 6 * d2 * v + 3 * v**2)
+        )
+        return mean, variance, fourth / variance**2
 
     def errors_of_sampler(self, draws=1200):
         """The errors of the chain's means and variances, in Monte Carlo standard errors."""
@@ -118,17 +120,20 @@ class MaskedLinearProblem:
         )
         fields = jax.vmap(matter.linear_overdensity)(white).reshape(draws, -1)
         samples = np.column_stack([self.bias.constrain(free), fields])
-        mean, variance = self.exact_moments()
+        mean, variance, kurtosis = self.exact_moments()
         scaled = (samples - mean) ** 2 / variance - 1
         # The last is the variance of all cells together, which shows a small common error.
         residuals = np.column_stack([samples - mean, scaled, scaled[:, 1:].mean(axis=1)])
-        found = [estimate(column[None]) for column in residuals.T]
-        return np.array([f.mean / f.sd * np.sqrt(f.ess) for f in found])
+        errors = np.array([column.mean() / standard_error(column) for column in residuals.T])
+        # A chain that happens to miss a tail also finds too little scatter in its squares.
+        errors[len(mean) : -1] *= scaled.std(axis=0) / np.sqrt(kurtosis - 1)
+        return errors
 
 
 def passes(errors):
     # Of 483 standard normal errors, one exceeds 4.5 once in 300 runs.
-    return np.abs(errors).max() < 4.5 and np.sqrt(np.mean(errors**2)) < 1.3
+    each = np.abs(errors).max() < 4.5 and np.sqrt(np.mean(errors**2)) < 1.3
+    return each and abs(errors[-1]) < 3.3
 
 
 def test_the_sampler_matches_the_dense_solution_behind_a_mask():

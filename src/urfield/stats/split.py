@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from urfield.errors import InputError
 from urfield.stats.sharding import Shape, Shards, tracing
 
-_GATHER = re.compile(r" = (.*?) all-(?:gather|reduce)(?:-start)?\(.*")
+_GATHER = re.compile(r"(%\S+) = (.*?) all-(?:gather|reduce)(?:-start)?\(.*")
 
 sharded: Any = jax.make_user_context(None)
 """`with sharded(shards)`, this thread runs `compiled` functions on those; with None, as usual."""
@@ -188,8 +188,10 @@ def _parted(shards: Shards, tree: Any) -> Any:
 def gathers(text: str) -> Iterator[tuple[Shape, str]]:
     """Each array that a compiled program gathers or sums on every device, and the cause."""
     for found in _GATHER.finditer(text):
-        cause = re.search(r'op_name="[^"]*?([^"/]*)"', found[0])
-        for sides in re.findall(r"\[([\d,]+)\]", found[1]):
+        # The cause is the operation that first uses the result.
+        use = rf'{re.escape(found[1])}[,)].*op_name="[^"]*?([^"/]*)"'
+        cause = re.compile(use).search(text, found.end())
+        for sides in re.findall(r"\[([\d,]+)\]", found[2]):
             yield tuple(map(int, sides.split(","))), f"`{cause[1]}`" if cause else "it"
 
 
