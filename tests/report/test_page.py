@@ -267,7 +267,7 @@ def test_one_draw_of_one_chain_in_a_periodic_box_without_parameters(run, tmp_pat
     result = at_iteration(run, 21)
     result.path, result._layout = (
         tmp_path,
-        run._layout | {"parameters": [], "units": [], "priors": []},
+        run._layout | {"parameters": [], "units": [], "orders": [], "priors": []},
     )
     del result._chains[1:], result._segments[1:]
     result.field = lambda name: run.field(name)._replace(sd=np.full(run.grid.shape, np.nan))

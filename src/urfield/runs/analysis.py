@@ -91,6 +91,7 @@ def _layout(posterior: Posterior, probes: Probes) -> dict[str, Any]:
     return {
         "parameters": list(posterior.priors),
         "units": posterior.space.units + posterior.marginalised.units,
+        "orders": posterior.space.orders + posterior.marginalised.orders,
         "priors": [[prior_as_data(prior), str(prior.low)] for prior in posterior.priors.values()],
         "kept_parameters": list(
             matter.parameters({*posterior.space.names, *posterior.space.fixed})

@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 from urfield.errors import InputError, suggestion
 from urfield.fields import Grid, ModePacking
 from urfield.lss.observables import Fields
+from urfield.runs.cautions import cautions
 from urfield.runs.dataset import Dataset
 from urfield.runs.folder import RunFolder
 from urfield.runs.sections import read_prior
 from urfield.runs.summary import Summary
 from urfield.stats.diagnostics import (
-    against_bound,
     estimate,
     judge,
     judge_bias,
@@ -269,11 +269,12 @@ class Run:
         shadows = [columns["bias"] for columns in self._columns if "bias" in columns]
         bias = dict(zip(parameters, shadow_bias(shadows), strict=False))
         verdict = judge(judged, self.probes, divergent) + judge_bias(bias, estimates)
+        orders = dict(zip(parameters, self._layout["orders"], strict=True))
         worst, wary = least_ess(judged, estimates)
         return Summary(
             verdict=verdict,
             bias=bias,
-            cautions=_cautions(parameters, self.priors) if self.draws else (),
+            cautions=tuple(cautions(parameters, self.priors, orders)) if self.draws else (),
             parameters=estimates if parameters else {},
             worst_ess=worst,
             wary_ess=wary,
@@ -286,16 +287,6 @@ class Run:
             seconds=self.seconds,
             divergences=int(divergent.sum()),
         )
-
-
-def _cautions(parameters: dict[str, NDArray], priors: dict[str, AbstractPrior]) -> tuple[str, ...]:
-    return tuple(
-        f"{name} lies against its prior's lower bound, {priors[name].low:g}. So the bound sets the "
-        "noise, and with it the other errors. If the noise is not Gaussian, the amplitude is "
-        "biased: see the manual's page on the EFT."
-        for name, draws in parameters.items()
-        if name.endswith(".P_eps") and against_bound(draws, priors[name])
-    )
 
 
 def observed_cells(dataset: Dataset) -> NDArray[np.bool_]:
