@@ -6,7 +6,7 @@
 `mclmc` is BlackJAX's unadjusted microcanonical sampler, set up as in Simon-Onfroy et al. (2025):
 each mode is scaled by its Wiener error, the mass is diagonal, the energy error's variance is 1e-6
 for each dimension, and L is 200 steps. It starts where our warm-up ends. It knows no walls, so
-the amplitude and the noise are mirrored at their bounds.
+the amplitude and the noise are mirrored at their bounds. The others stop at an ESS of 200.
 """
 
 import argparse
@@ -26,7 +26,8 @@ from urfield.stats.diagnostics import estimate
 from urfield.stats.level import Level
 from urfield.stats.metric import Position
 
-ENERGY_VARIANCE, STEPS_IN_L, BATCH, FEWEST_ESS = 1e-6, 200, 50, 30
+ENERGY_VARIANCE, STEPS_IN_L, BATCH = 1e-6, 200, 50
+FEWEST_ESS, ENOUGH_ESS = 30, 200
 
 
 def warmed(method, posterior):
@@ -37,6 +38,15 @@ def warmed(method, posterior):
     return chain, spent
 
 
+def estimates(posterior, draws):
+    values = jax.vmap(lambda x: posterior.space.values(x))(np.array(draws))
+    return {key: estimate(np.asarray(values[key])[None]) for key in posterior.space.names}
+
+
+def worst_ess(posterior, draws):
+    return min(each.ess for each in estimates(posterior, draws).values())
+
+
 def ours(name, sampler, posterior, budget):
     method = models.METHOD[name](sampler)
     chain, warmup = warmed(method, posterior)
@@ -45,6 +55,8 @@ def ours(name, sampler, posterior, budget):
         chain, step = method.step((0,), method.warmup + len(draws), chain)
         draws.append(np.asarray(chain.state.position.parameters))
         spent += step.gradients + 1
+        if len(draws) % 200 == 0 and worst_ess(posterior, draws) > ENOUGH_ESS:
+            break
     return np.array(draws), warmup, spent, time.perf_counter() - began
 
 
@@ -107,13 +119,11 @@ def main():
     arguments = parser.parse_args()
     config = load_config(arguments.config)
     posterior = build_posterior(config, read_inputs(config))
-    sampler, names = build_sampler(config, posterior), posterior.space.names
+    sampler = build_sampler(config, posterior)
     for name in arguments.methods:
         run = mclmc if name == "mclmc" else ours
         draws, warmup, spent, seconds = run(name, sampler, posterior, arguments.gradients)
-        values = jax.vmap(lambda x: posterior.space.values(x))(draws)
-        found = {key: estimate(np.asarray(values[key])[None]) for key in names}
-        ess = min(each.ess for each in found.values())
+        found, ess = estimates(posterior, draws), worst_ess(posterior, draws)
         bound = f"more than (as the ESS is only {ess:.0f}) " if ess < FEWEST_ESS else ""
         ess = max(ess, FEWEST_ESS)
         print(
