@@ -39,6 +39,8 @@ def optimised():
     jax.config.update("jax_disable_most_optimizations", False)
     yield
     jax.config.update("jax_disable_most_optimizations", True)
+    # Those programs round differently, which would spoil the tests of exact resumption.
+    jax.clear_caches()
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import shlex
 from itertools import pairwise
 from pathlib import Path
 
-import jax
 import pytest
 import typer
 import yaml
@@ -93,15 +92,6 @@ def run_shell(text, run):
             assert done.exit_code == 0, f"{line}\n{done.output}"
             if target:
                 save(target, done.stdout)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def quick_compilation():
-    jax.config.update("jax_disable_most_optimizations", True)
-    yield
-    jax.config.update("jax_disable_most_optimizations", False)
-    # Those programs round differently, which would spoil the tests of exact resumption.
-    jax.clear_caches()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
