@@ -31,7 +31,7 @@ def offsets(exact, fast):
 
 def main(folder, *cases):
     for problem, *methods in (case.split(":") for case in cases or PROBLEMS):
-        seeds, found = (6, 7, 8) if problem == "example" else (1,), {}
+        seeds, found = (6, 7, 8) if problem == "example" else (2,), {}
         for method in methods or ("hmc", "langevin"):
             found[method] = [measured(Path(folder), problem, method, s).summary() for s in seeds]
             costs = [

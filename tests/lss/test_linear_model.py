@@ -12,7 +12,7 @@ from urfield.stats.blocks import BlockSampler
 from urfield.stats.diagnostics import standard_error
 from urfield.stats.langevin import Langevin, shadow_parameters
 from urfield.stats.priors import Uniform
-from urfield.stats.sampler import Sampler
+from urfield.stats.sampler import Sampler, evaluate_in
 
 MATTER = lss.MatterModel(
     Grid.for_cutoff(300, 0.1), named_cosmology("planck2018"), lss.Linear(), cutoff=0.1
@@ -101,3 +101,19 @@ def test_langevin_recovers_from_a_step_that_is_far_too_long():
     assert sum(step.divergent for step in steps[-100:]) <= 3
     mean, variance = exact_moments(SAMPLER.target)
     assert np.mean((rows[-100:, 1:] - mean) ** 2 / variance) == pytest.approx(1, abs=0.1)
+
+
+def test_moving_parameters_feel_what_is_learned_only_at_the_end_of_a_window():
+    target = SAMPLER.target
+    chain, changed = SAMPLER.start(target.start(np.random.default_rng(1))), []
+    for iteration in range(SAMPLER.warmup):
+        before = chain.tuning.frame.mean
+        chain, _ = SAMPLER.step((0,), iteration, chain)
+        if not np.array_equal(chain.tuning.frame.mean, before):
+            changed.append(iteration)
+        again = evaluate_in(
+            target, SAMPLER.weight(iteration + 1), chain.tuning.frame, chain.state.position
+        )
+        np.testing.assert_allclose(again.gradient.field, chain.state.gradient.field, atol=1e-3)
+    assert changed[:43] == list(range(43)) and changed[-1] == 85
+    assert np.diff(changed[43:]).min() >= 7

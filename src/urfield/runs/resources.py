@@ -115,6 +115,7 @@ def memory_bytes(config: Config, grid: Grid) -> int:
     """The peak memory of a run, or of each of its shards."""
     chains, responses = _own_chains(config), _responses(config)
     resting, nudging, descending = (responses * numbers for numbers in _RESPONSE_NUMBERS)
+    resting += responses * (config.cutoff is not None)  # the draft
     working = max(_gradient_numbers(config) + max(_TRAJECTORY_NUMBERS, nudging), descending)
     numbers = _SHARED_NUMBERS + _TRACER_NUMBERS * len(config.tracers)
     numbers += chains * (_CHAIN_NUMBERS + resting) + side_by_side(config) * working

@@ -29,8 +29,8 @@ from urfield.stats.sampler import (
 from urfield.stats.split import compiled
 from urfield.stats.tuning import Tuning
 
-# The first step, relative to HMC's for each gradient, and its factor after a divergence.
-_BOLDNESS, _RETREAT = 1.4, 0.8
+# The step's factor after a divergence.
+_RETREAT = 0.8
 # HMC takes far longer steps on a small or nearly Gaussian problem, but the bias would show.
 _LONGEST = 0.5
 # With no rejection to turn them round, transported parameters do as well at this share of HMC's
@@ -77,9 +77,8 @@ class Langevin:
         if iteration < self._hmc.warmup:
             chain, step = self._hmc.step(seed, iteration, chain)
             if iteration == self._hmc.warmup - 1:
-                factor = min(
-                    _BOLDNESS / GRADIENTS_PER_STEP, _LONGEST / float(chain.tuning.step_size)
-                )
+                # HMC's step shrinks with the number of modes just as a given bias demands.
+                factor = min(1 / GRADIENTS_PER_STEP, _LONGEST / float(chain.tuning.step_size))
                 if (tuning := chain.tuning).flows is not None:
                     chain = chain._replace(tuning=tuning._replace(factor=_CALM * tuning.factor))
                 chain = self._restarted(chain, keys[0], factor)

@@ -47,6 +47,9 @@ _MOST_TRAJECTORIES = 12
 _JITTER = 0.25
 # The parameters gather speed over this share of warm-up, so that a poor start does not fling them.
 _RELEASING = 0.06
+# What is learned from a draw pushes on the parameters until the field has forgotten that draw, and
+# the more modes the harder. So once they move it is taken up only after each such share of warm-up.
+_WINDOW = 0.07
 _LONG_PROBES = (0.15, 0.4, 0.65)
 
 
@@ -216,13 +219,31 @@ class Sampler:
         errors: np.ndarray,
         step: Step,
     ) -> tuple[State, Tuning, int]:
-        annealed, probed, released, centred, learned, *_, haste = self._schedule
+        released, learned = self._schedule.released, self._schedule.learned
         gain = 1 / math.sqrt(max(1.0, (iteration - learned) / 2))
         averaging = 1 / max(1.0, iteration - (learned + 0.2 * (self.warmup - learned)))
         last = iteration == self.warmup - 1
         tuning = tune_step_size(tuning, errors, self.target_acceptance, gain, averaging, last)
         if iteration > learned:
             return state, tuning, 0
+        learn = partial(self._learn, random, iteration, step.gradients)
+        if tuning.draft is None:
+            return learn(state, tuning)
+        redrawn, draft, weight = state, tuning.swapped(), self.weight(iteration)
+        if iteration > released:
+            framed = _reframed(tuning.frame, draft.frame, self.target, weight, state.position)
+            redrawn = evaluate_in(self.target, weight, draft.frame, framed)
+        redrawn, draft, spent = learn(redrawn, draft)
+        spent += iteration > released
+        if iteration > released and int(learned - iteration) % math.ceil(_WINDOW * self.warmup):
+            return state, draft.swapped(), spent
+        return redrawn, draft._replace(draft=(draft.frame, draft.measured)), spent
+
+    def _learn(
+        self, random: np.random.Generator, iteration: int, cost: int, state: State, tuning: Tuning
+    ) -> tuple[State, Tuning, int]:
+        """One update of all but the step size, after an iteration that cost so many gradients."""
+        annealed, probed, released, centred, *_, haste = self._schedule
         # A moving posterior needs a short memory, and a settled one a long one.
         rate, dtype = 2 / (6 + max(0.0, iteration - annealed)), tuning.step_size.dtype
         blend = np.asarray(rate, dtype)
@@ -242,7 +263,7 @@ class Sampler:
         tuning = learn_walls(
             tuning, self.target, np.asarray(2 / (6 + max(0.0, iteration - released)), dtype)
         )
-        rounds = int(np.clip(step.gradients / (3 * free), 1, 3))
+        rounds = int(np.clip(cost / (3 * free), 1, 3))
         lesson = Lesson(2 / (6 + max(0.0, iteration - centred)), rounds, iteration > centred, haste)
         tuning, nudges = learn_response(
             random, tuning, self.target, self.metric, state, evaluate, weights[1], lesson
@@ -257,6 +278,11 @@ def total_log_density(state: State) -> float:
 
 
 _start, _enter = compiled(Tuning.start), compiled(Frame.enter)
+
+
+@compiled
+def _reframed(old: Frame, new: Frame, target: Target, weight: Any, framed: Position) -> Position:
+    return new.enter(target, weight, old.leave(target, weight, framed))
 
 
 @compiled

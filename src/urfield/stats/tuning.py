@@ -45,6 +45,8 @@ class Tuning(NamedTuple):
     response_change: Float[Array, "features modes"]
     flows: Float[Array, "free currents filters"] | None
     """The weights of the field's transport, if it has any."""
+    draft: tuple[Frame, Any] | None
+    """The `frame` and `measured` that are being learned while the chain moves by the ones above."""
 
     @classmethod
     def start(
@@ -62,10 +64,11 @@ class Tuning(NamedTuple):
         if metric.source and free:
             currents = jax.eval_shape(metric.source.__call__, position.field)
             flows = jnp.zeros((free, len(currents), FILTERS), dtype)
+        measured = jax.tree.map(lambda s: jnp.ones(s.shape, s.dtype), measured)
         return cls(
             jnp.asarray(step_size, dtype),
             jnp.asarray(math.log(step_size), dtype),
-            jax.tree.map(lambda s: jnp.ones(s.shape, s.dtype), measured),
+            measured,
             None if long is None else LongModes.of_prior(long.size, dtype),
             jnp.ones((), dtype),
             square,
@@ -75,7 +78,14 @@ class Tuning(NamedTuple):
             frame,
             frame.response,
             flows,
+            (frame, measured) if target.has_linear_response and free else None,
         )
+
+    def swapped(self) -> Tuning:
+        """With the draft in use, and what was in use as the draft."""
+        assert self.draft
+        frame, measured = self.draft
+        return self._replace(frame=frame, measured=measured, draft=(self.frame, self.measured))
 
     def curvature(self) -> Float[np.ndarray, "free free"]:
         """All that holds the parameters at fixed z: the density, and the walls."""
