@@ -24,7 +24,7 @@ tracers:
   halos:
     bias: lagrangian2
     likelihood: eft
-    parameters:
+    parameters:   # theirs, which pull alpha down in so small a volume; the defaults do not
       b_delta: {normal: [0.01, 10]}
       b_sigma2: {normal: [0, 25]}
       b_trM2: {normal: [0, 25]}

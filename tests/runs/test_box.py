@@ -11,6 +11,7 @@ import urfield
 from urfield.errors import InputError
 from urfield.runs.config import load_config
 from urfield.runs.inputs import read_inputs
+from urfield.stats.priors import Uniform
 
 EXAMPLE = Path(__file__).parents[2] / "examples/box.yaml"
 
@@ -178,3 +179,16 @@ def test_measuring_the_cosmology_with_a_free_field_defaults_to_third_order(
 ):
     config = load_config(box | {"model": {}, "tracers": {"halos": {}}, "truth": {}} | changes)
     assert (config.model.gravity, config.tracers["halos"].bias) == (gravity, bias)
+
+
+def test_a_scaled_prior_is_stored_and_is_not_taken_for_the_coefficients_own(box, tmp_path):
+    prior = {"uniform": [0.5, 4], "scaled": True}
+    box["tracers"]["halos"]["parameters"] = {"b_delta": prior}
+    run = urfield.run(urfield.mock(box, tmp_path / "mock"), tmp_path / "run", progress=False)
+    assert urfield.open_run(run.path).priors["halos.b_delta"] == Uniform(0.5, 4, scaled=True)
+    assert not any("pull" in caution for caution in run.summary().cautions)
+    urfield.export(run, "getdist", tmp_path / "chain")
+    ranges = (tmp_path / "chain.ranges").read_text()
+    assert "alpha 0.5 1.5" in ranges and "b_delta" not in ranges
+    with pytest.raises(InputError, match="scaled by the amplitude"):
+        urfield.compare(run, {"halos.b_delta": 2})

@@ -122,8 +122,16 @@ class AbstractEFTTracer(AbstractTracer):
         _, best, factor = self._fitted_bias(universe, values)
         noise = jax.random.normal(key, best.shape, best.dtype)
         drawn = best + jax.scipy.linalg.solve_triangular(factor.T, noise)
-        priors = self.integrated.items()
-        return {name: prior.constrain(x) for (name, prior), x in zip(priors, drawn, strict=True)}
+        priors = self._means_and_widths(universe).items()
+        return {name: mean + sd * x for (name, (mean, sd)), x in zip(priors, drawn, strict=True)}
+
+    def _means_and_widths(self, universe: Universe) -> dict[str, Array]:
+        """Of the marginalised coefficients' priors, at this amplitude."""
+        declared, amplitude = self.expansion.parameters(), universe.relative_amplitude
+        return {
+            name: jnp.array([p.mean, p.sd], float) / amplitude ** (p.scaled * declared[name].order)
+            for name, p in self.integrated.items()
+        }
 
     def _fitted_bias(self, universe: Universe, values: Values) -> tuple[Array, Array, Array]:
         """The whitened residual at the best coefficients, those, and a root of their precision.
@@ -139,12 +147,12 @@ class AbstractEFTTracer(AbstractTracer):
                 sum(c * operators[n] for n, c in coefficients.items() if n in operators)
             )
 
-        means = {name: jnp.asarray(prior.mean, float) for name, prior in self.integrated.items()}
-        centres = {**values, **means}
+        priors = self._means_and_widths(universe)
+        centres = {**values, **{name: mean for name, (mean, _) in priors.items()}}
         derived, columns = expansion.derived(matter, centres), []
-        for name, prior in self.integrated.items():
-            moved = expansion.derived(matter, centres | {name: centres[name] + prior.sd})
-            change = {name: prior.sd} | {n: moved[n] - derived[n] for n in derived}
+        for name, (mean, sd) in priors.items():
+            moved = expansion.derived(matter, centres | {name: mean + sd})
+            change = {name: sd} | {n: moved[n] - derived[n] for n in derived}
             columns.append(self._signal(combined(change), universe, values))
         rest = self._misfit(combined(centres | derived), universe, values)
         design = jnp.stack(columns)
@@ -277,7 +285,7 @@ def _gaussian(name: str, flat: AbstractPrior | float) -> AbstractPrior | float:
     """The prior of Eq. 3.3 that stands for one of Eq. 3.2."""
     if isinstance(flat, Normal) or not isinstance(flat, AbstractPrior):
         return flat
-    return Normal(flat.low if name == "b_delta" else 0.0, flat.high)
+    return Normal(flat.low if name == "b_delta" else 0.0, flat.high, scaled=flat.scaled)
 
 
 def _exponential(exponent: Packed, modes: Packed, used: ArrayLike, packing: ModePacking) -> Packed:

@@ -20,11 +20,13 @@ from urfield.stats.parameters import Parameter, Values
 from urfield.stats.priors import Uniform
 
 _B_DELTA = Parameter(Uniform(0.01, 10), typical=1.0, order=1)
-B_LAPLACIAN = Parameter(Uniform(-25, 25), typical=0.0, unit="(Mpc/h)^2", order=1)
+B_LAPLACIAN = Parameter(Uniform(-25, 25, scaled=True), typical=0.0, unit="(Mpc/h)^2", order=1)
 
 
 def _coefficients(order: int, *names: str, width: float = 25) -> dict[str, Parameter]:
-    return dict.fromkeys(names, Parameter(Uniform(-width, width), typical=0.0, order=order))
+    """On the coefficients themselves, flat priors would favour a low amplitude by many powers."""
+    prior = Uniform(-width, width, scaled=True)
+    return dict.fromkeys(names, Parameter(prior, typical=0.0, order=order))
 
 
 def packed_k_squared(packing: ModePacking, dtype: Any, axis: int | None = None) -> Packed:
@@ -43,7 +45,7 @@ class AbstractExpansion(eqx.Module):
 
     @abc.abstractmethod
     def parameters(self) -> dict[str, Parameter]:
-        """The coefficients. Their default priors are those of Kostić et al. (2023), Eq. 3.2."""
+        """The coefficients. Their default ranges are those of Kostić et al. (2023), Eq. 3.2."""
 
     @abc.abstractmethod
     def operators(self, universe: Universe) -> dict[str, Packed]:

@@ -243,10 +243,15 @@ class MatterModel(eqx.Module):
 
 
 class Universe:
-    """One draw of the white noise. Its density is computed once, however many tracers look."""
+    """One draw of the white noise. Its density is computed once, however many tracers look.
 
-    def __init__(self, matter: MatterModel, white: Packed) -> None:
-        self.matter, self.white = matter, white
+    `relative_amplitude` is the part of `matter`'s that is sampled, which scales some priors.
+    """
+
+    def __init__(
+        self, matter: MatterModel, white: Packed, relative_amplitude: ArrayLike = 1.0
+    ) -> None:
+        self.matter, self.white, self.relative_amplitude = matter, white, relative_amplitude
         self._densities: dict[RedshiftSpace, Field] = {}
         self._overdensities: dict[RedshiftSpace, Packed] = {}
 

@@ -1,6 +1,7 @@
 """The joint posterior of the initial white noise and the parameters."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -75,13 +76,17 @@ class Posterior(eqx.Module):
     def priors(self) -> dict[str, AbstractPrior]:
         """Of every parameter that `reported` gives, in order."""
         spaces = (self.space, self.marginalised)
-        return {n: p for space in spaces for n, p in zip(space.names, space.priors, strict=True)}
+        priors = {n: p for space in spaces for n, p in zip(space.names, space.priors, strict=True)}
+        if self.space.amplitude is None:
+            return {name: replace(prior, scaled=False) for name, prior in priors.items()}
+        return priors
 
     def universe(self, position: Position) -> tuple[Universe, dict[str, Array]]:
         """What a position stands for, and the value of every parameter there."""
         values = self.space.values(position.parameters)
         white = position.field if self.white_noise is None else self.white_noise
-        return Universe(self.matter.at(values), white), values
+        amplitude = self.space.relative_amplitude(values)
+        return Universe(self.matter.at(values), white, amplitude), values
 
     def log_density(self, position: Position, weight: ArrayLike = 1.0) -> Terms:
         """Partial sums of `log prior + weight * log likelihood`, up to a constant."""

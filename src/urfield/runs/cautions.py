@@ -27,8 +27,8 @@ def cautions(
                 yield (
                     f"The priors on the bias pull {name} down by about {pull:.2g}, or "
                     f"{pull / values.std():.1f} sd, since a lower amplitude leaves the bias more "
-                    "room. A larger volume or narrower priors lessen that: see the manual's page "
-                    "on the EFT."
+                    "room. Add `scaled: true` to them, as the defaults have: see the manual's "
+                    "page on the EFT."
                 )
 
 
@@ -39,5 +39,5 @@ def _volume_power(
     return sum(
         order * max(0.0, 1 - float(draws[name].var() / priors[name].distribution().var()))
         for name, order in orders.items()
-        if order
+        if order and not priors[name].scaled
     )

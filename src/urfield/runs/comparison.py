@@ -110,6 +110,11 @@ def compare(
     else:
         found = _from_files(ChainFiles.find(Path(source).expanduser()), name, prior, burn_in)
     draws, prior, notes = found.draws, found.prior, found.notes
+    if prior.scaled or (new_prior and new_prior.scaled):
+        raise InputError(
+            f"A prior on '{name}' that is scaled by the amplitude gives no Bayes factor from its "
+            "draws alone. Run with one on the parameter itself, as {uniform: [-25, 25]}."
+        )
     if new_prior is not None:
         left = reweight({name: draws.values}, {name: prior}, {name: new_prior}, draws.weights)[name]
         notes += (f"Reweighted from an ESS of {draws.ess:.0f} to a prior that is {new_prior}.",)

@@ -1,11 +1,12 @@
 """A run's draws, read from its folder. Reading takes no lock, so it works while the run goes on."""
 
+import dataclasses
 import itertools
 import math
 import os
 from collections.abc import Iterator
 from functools import cached_property, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -78,10 +79,10 @@ class Residuals(NamedTuple):
     noise: NDArray[np.float64]
 
 
-def _prior(data: dict[str, list[float]], low: str) -> AbstractPrior:
+def _prior(data: dict[str, Any], low: str) -> AbstractPrior:
     prior = read_prior(data)
     assert isinstance(prior, AbstractPrior)
-    return Normal(prior.mean, prior.sd, float(low)) if isinstance(prior, Normal) else prior
+    return dataclasses.replace(prior, low=float(low)) if isinstance(prior, Normal) else prior
 
 
 def _named(names: list[str], row: NDArray) -> dict[str, NDArray]:

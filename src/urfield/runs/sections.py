@@ -100,9 +100,12 @@ def read_prior(value: Any) -> AbstractPrior | float:
     remedy = (
         f"Give a number to hold it at, or {{KIND: [a, b]}} with KIND among {', '.join(_PRIORS)}."
     )
-    kind, numbers = (None, value)
-    if isinstance(value, Mapping) and len(value) == 1:
-        ((kind, numbers),) = value.items()
+    kind, numbers, scaled = None, value, False
+    if isinstance(value, Mapping) and len(shape := value.keys() - {"scaled"}) == 1:
+        (kind,), scaled = shape, value.get("scaled", False)
+        numbers = value[kind]
+        if not isinstance(scaled, bool):
+            raise ValueError(f"`scaled` takes true or false, not {scaled!r}.")
         if kind not in _PRIORS:
             raise ValueError(f"'{kind}' is not a prior. {suggestion(str(kind), _PRIORS)}")
     try:
@@ -115,13 +118,14 @@ def read_prior(value: Any) -> AbstractPrior | float:
         or isinstance(value, bool)
     ):
         raise ValueError(remedy)
-    return _PRIORS[kind](*numbers.tolist()) if kind else float(numbers)
+    return _PRIORS[kind](*numbers.tolist(), scaled=scaled) if kind else float(numbers)
 
 
-def prior_as_data(prior: AbstractPrior) -> dict[str, list[float]]:
+def prior_as_data(prior: AbstractPrior) -> dict[str, Any]:
     """A prior as the configuration writes it."""
     kind = next(name for name, kind in _PRIORS.items() if isinstance(prior, kind))
-    return {kind: [prior.mean, prior.sd] if isinstance(prior, Normal) else [prior.low, prior.high]}
+    numbers = [prior.mean, prior.sd] if isinstance(prior, Normal) else [prior.low, prior.high]
+    return {kind: numbers} | ({"scaled": True} if prior.scaled else {})
 
 
 Priors = dict[str, Annotated[AbstractPrior | float, PlainValidator(read_prior)]]

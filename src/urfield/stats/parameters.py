@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import equinox as eqx
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from urfield.errors import InputError, suggestion
 from urfield.stats.level import Level
@@ -45,6 +45,7 @@ class ParameterSpace(eqx.Module):
 
     If the free parameter `amplitude` scales the field, the vector holds each of the others times
     the power of it that the data fix. That straightens their degeneracies, and keeps the priors.
+    A prior that is `scaled` is on that product, with the amplitude counted in its typical value.
     """
 
     names: tuple[str, ...] = eqx.field(static=True)
@@ -96,7 +97,16 @@ class ParameterSpace(eqx.Module):
     def values(self, vector: Float[Array, " free"]) -> dict[str, Array]:
         """Every parameter by name."""
         free = zip(self.names, self.charts, self._unscaled(vector)[0], strict=True)
-        return self.fixed | {name: chart.constrain(x) for name, chart, x in free}
+        values = {name: chart.constrain(x) for name, chart, x in free}
+        for name, prior, order in zip(self.names, self.priors, self.orders, strict=True):
+            if prior.scaled:
+                values[name] /= self.relative_amplitude(values) ** order
+        return self.fixed | values
+
+    def relative_amplitude(self, values: Values) -> ArrayLike:
+        """A sampled amplitude, over its typical value."""
+        index = self.amplitude
+        return 1.0 if index is None else values[self.names[index]] / self.typical[index]
 
     def natural(self, vector: Float[Array, " free"]) -> Float[Array, " free"]:
         """Each value times the power of the amplitude that the data fix, or its logarithm."""
@@ -139,7 +149,7 @@ class ParameterSpace(eqx.Module):
         amplitude = self.charts[self.amplitude].constrain
         log_scale = sign * jnp.log(amplitude(vector[self.amplitude]) / amplitude(0.0))
         for i, (chart, order) in enumerate(zip(self.charts, self.orders, strict=True)):
-            if order:
+            if order and not self.priors[i].scaled:
                 zero = chart.unconstrain(0.0)
                 entries[i] = zero + (entries[i] - zero) * jnp.exp(order * log_scale)
                 jacobian += order * log_scale
@@ -168,8 +178,10 @@ def _near(chart: AbstractPrior | Level, typical: float, scatter: float) -> float
 def _within_support(
     name: str, setting: AbstractPrior | float, parameter: Parameter
 ) -> AbstractPrior | float:
+    if isinstance(setting, AbstractPrior) and setting.scaled and not parameter.order:
+        raise InputError(f"'{name}' does not scale with the amplitude. Remove `scaled`.")
     if isinstance(setting, Normal):
-        return Normal(setting.mean, setting.sd, max(setting.low, parameter.lowest))
+        return replace(setting, low=max(setting.low, parameter.lowest))
     if (setting.low if isinstance(setting, AbstractPrior) else setting) < parameter.lowest:
         raise InputError(
             f"'{name}' cannot be below {parameter.lowest:g}. Raise its value or its prior's bound."

@@ -18,10 +18,19 @@ class AbstractPrior(eqx.Module):
 
     low: eqx.AbstractVar[float]
     high: eqx.AbstractVar[float]
+    scaled: bool = eqx.field(static=True, default=False, kw_only=True)
+    """Whether it is on a coefficient times the power of a sampled amplitude that the data fix."""
 
     def __check_init__(self) -> None:
         if not self.low < self.high:
             raise InputError(f"A prior's lower bound, {self.low:g}, must be below {self.high:g}.")
+
+    def __str__(self) -> str:
+        return self._shape() + ", scaled by the amplitude" * self.scaled
+
+    @abc.abstractmethod
+    def _shape(self) -> str:
+        """In words."""
 
     @abc.abstractmethod
     def constrain(self, free: ArrayLike) -> Array:
@@ -69,7 +78,7 @@ class Uniform(AbstractPrior):
     def distribution(self) -> Any:
         return stats.uniform(self.low, self.high - self.low)
 
-    def __str__(self) -> str:
+    def _shape(self) -> str:
         return f"uniform from {self.low:g} to {self.high:g}"
 
 
@@ -116,7 +125,7 @@ class RootUniform(AbstractPrior):
     def distribution(self) -> Any:
         return _RootUniform(a=self.low, b=self.high, shapes="").freeze()
 
-    def __str__(self) -> str:
+    def _shape(self) -> str:
         return f"flat in its square root, from {self.low:g} to {self.high:g}"
 
 
@@ -145,7 +154,7 @@ class LogUniform(AbstractPrior):
     def distribution(self) -> Any:
         return stats.loguniform(self.low, self.high)
 
-    def __str__(self) -> str:
+    def _shape(self) -> str:
         return f"log-uniform from {self.low:g} to {self.high:g}"
 
 
@@ -154,11 +163,11 @@ class Normal(AbstractPrior):
 
     mean: float = eqx.field(static=True)
     sd: float = eqx.field(static=True)
-    low: float = eqx.field(static=True)
-    high: float = eqx.field(static=True)
+    low: float = eqx.field(static=True, default=-math.inf)
 
-    def __init__(self, mean: float, sd: float, low: float = -math.inf) -> None:
-        self.mean, self.sd, self.low, self.high = mean, sd, low, math.inf
+    @property
+    def high(self) -> float:
+        return math.inf
 
     def __check_init__(self) -> None:
         if not self.sd > 0:
@@ -184,6 +193,6 @@ class Normal(AbstractPrior):
             return stats.norm(self.mean, self.sd)
         return stats.truncnorm((self.low - self.mean) / self.sd, math.inf, self.mean, self.sd)
 
-    def __str__(self) -> str:
+    def _shape(self) -> str:
         cut = "" if math.isinf(self.low) else f", above {self.low:g}"
         return f"normal with mean {self.mean:g} and sd {self.sd:g}{cut}"

@@ -69,7 +69,7 @@ def _shape(value: Any, validate: Any, info: ValidationInfo) -> Any:
 
 def _wide_prior(value: Any) -> AbstractPrior:
     prior = value if isinstance(value, AbstractPrior) else read_prior(value)
-    if not isinstance(prior, AbstractPrior) or not prior.low < 0 < prior.high:
+    if not isinstance(prior, AbstractPrior) or prior.scaled or not prior.low < 0 < prior.high:
         raise ValueError("This must be a prior on both sides of zero, as {uniform: [-5000, 5000]}.")
     return prior
 

@@ -51,16 +51,13 @@ def write_arviz(run: Run, path: Path) -> Exported:
 def write_getdist(run: Run, path: Path) -> Exported:
     """ROOT_1.txt and so on, ROOT.paramnames and ROOT.ranges. A folder gets the root `chain`."""
     root = path / "chain" if path.is_dir() else path.with_name(path.name.removesuffix(".txt"))
-    parameters, priors = _parameters(run), run.priors
+    parameters = _parameters(run)
     names = {name: _escaped(name, r"[^\w.]") for name in parameters}
+    # A scaled prior's bounds are not the parameter's own.
+    priors = {names[name]: prior for name, prior in run.priors.items() if not prior.scaled}
     described = [f"{safe}\t{_label(safe)}\t#{run.units[name]}" for name, safe in names.items()]
-    ranges = [
-        f"{safe} {_limit(priors[name].low)} {_limit(priors[name].high)}"
-        for name, safe in names.items()
-    ]
-    ranges += [
-        FLAT.format(safe) for name, safe in names.items() if isinstance(priors[name], Uniform)
-    ]
+    ranges = [f"{safe} {_limit(prior.low)} {_limit(prior.high)}" for safe, prior in priors.items()]
+    ranges += [FLAT.format(safe) for safe, prior in priors.items() if isinstance(prior, Uniform)]
     density = run.steps["log_density"][:, run.config.sampler.warmup :]
     chains = np.stack([np.ones_like(density), -density, *parameters.values()], axis=-1)
     header = " ".join(["weight", "minuslogpost", *names.values()])
