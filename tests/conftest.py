@@ -1,3 +1,4 @@
+import gc
 import html
 import json
 import os
@@ -14,6 +15,8 @@ from hypothesis import settings
 os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
 jax.config.update("jax_disable_most_optimizations", True)
 jax.config.update("jax_numpy_rank_promotion", "raise")
+# Tracing makes many small objects, and looking them over would take a twentieth of the time.
+gc.set_threshold(100_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60)
 settings.load_profile("seeded")
 

@@ -1,7 +1,6 @@
 """The joint posterior of the initial white noise and the parameters."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -78,7 +77,7 @@ class Posterior(eqx.Module):
         spaces = (self.space, self.marginalised)
         priors = {n: p for space in spaces for n, p in zip(space.names, space.priors, strict=True)}
         if self.space.amplitude is None:
-            return {name: replace(prior, scaled=False) for name, prior in priors.items()}
+            return {name: prior.unscaled() for name, prior in priors.items()}
         return priors
 
     def universe(self, position: Position) -> tuple[Universe, dict[str, Array]]:

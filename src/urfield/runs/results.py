@@ -1,6 +1,5 @@
 """A run's draws, read from its folder. Reading takes no lock, so it works while the run goes on."""
 
-import dataclasses
 import itertools
 import math
 import os
@@ -82,7 +81,9 @@ class Residuals(NamedTuple):
 def _prior(data: dict[str, Any], low: str) -> AbstractPrior:
     prior = read_prior(data)
     assert isinstance(prior, AbstractPrior)
-    return dataclasses.replace(prior, low=float(low)) if isinstance(prior, Normal) else prior
+    if isinstance(prior, Normal):
+        return Normal(prior.mean, prior.sd, float(low), scaled=prior.scaled)
+    return prior
 
 
 def _named(names: list[str], row: NDArray) -> dict[str, NDArray]:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -181,7 +181,8 @@ def _within_support(
     if isinstance(setting, AbstractPrior) and setting.scaled and not parameter.order:
         raise InputError(f"'{name}' does not scale with the amplitude. Remove `scaled`.")
     if isinstance(setting, Normal):
-        return replace(setting, low=max(setting.low, parameter.lowest))
+        low = max(setting.low, parameter.lowest)
+        return Normal(setting.mean, setting.sd, low, scaled=setting.scaled)
     if (setting.low if isinstance(setting, AbstractPrior) else setting) < parameter.lowest:
         raise InputError(
             f"'{name}' cannot be below {parameter.lowest:g}. Raise its value or its prior's bound."

@@ -1,8 +1,9 @@
 """Priors on single parameters, and the unbounded coordinates that samplers use for them."""
 
 import abc
+import copy
 import math
-from typing import Any
+from typing import Any, Self
 
 import equinox as eqx
 import jax
@@ -24,6 +25,12 @@ class AbstractPrior(eqx.Module):
     def __check_init__(self) -> None:
         if not self.low < self.high:
             raise InputError(f"A prior's lower bound, {self.low:g}, must be below {self.high:g}.")
+
+    def unscaled(self) -> Self:
+        """The same shape, on the parameter itself."""
+        prior = copy.copy(self)
+        vars(prior).update(scaled=False)
+        return prior
 
     def __str__(self) -> str:
         return self._shape() + ", scaled by the amplitude" * self.scaled
@@ -163,11 +170,13 @@ class Normal(AbstractPrior):
 
     mean: float = eqx.field(static=True)
     sd: float = eqx.field(static=True)
-    low: float = eqx.field(static=True, default=-math.inf)
+    low: float = eqx.field(static=True)
+    high: float = eqx.field(static=True)
 
-    @property
-    def high(self) -> float:
-        return math.inf
+    def __init__(
+        self, mean: float, sd: float, low: float = -math.inf, *, scaled: bool = False
+    ) -> None:
+        self.mean, self.sd, self.low, self.high, self.scaled = mean, sd, low, math.inf, scaled
 
     def __check_init__(self) -> None:
         if not self.sd > 0:
