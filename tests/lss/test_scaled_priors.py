@@ -16,9 +16,9 @@ from urfield.stats.priors import Normal, Uniform
 ORDERS = {"b_delta": 1, "b_sigma2": 2, "b_trM2": 2, "b_laplacian": 1}
 
 
-def posterior(priors, marginalize=False):
+def posterior(priors, marginalize=False, **model):
     grid, random = Grid.for_cutoff(190, 0.1), np.random.default_rng(0)
-    matter = lss.MatterModel(grid, named_cosmology("planck2018"), lss.LPT(), cutoff=0.1)
+    matter = lss.MatterModel(grid, named_cosmology("planck2018"), lss.LPT(), cutoff=0.1, **model)
     data = 0.2 * random.normal(size=grid.shape)
     tracer = lss.FieldTracer(matter, data, lss.Lagrangian(), lss.EFT(marginalize))
     return lss.Posterior(matter, {"t": tracer}, priors), data
@@ -66,6 +66,17 @@ def test_the_marginalised_likelihood_scales_its_priors_too(float64):
         return found - exact.logpdf(model.matter.packing.from_field(data))
 
     assert miss(-1.5) == pytest.approx(miss(1.5), abs=1e-7)
+
+
+def test_band_powers_that_rise_together_are_an_amplitude(float64):
+    model = posterior({}, power_bands=2)[0]
+    space, start = model.space, model.start(np.random.default_rng(0)).parameters
+
+    def at(power):
+        bands = space.charts[0].unconstrain(power)
+        return space.values(start.at[:2].set(bands))["t.b_sigma2"]
+
+    assert model.priors["t.b_sigma2"].scaled and at(4.0) == pytest.approx(at(1.0) / 4)
 
 
 def test_with_the_amplitude_held_nothing_is_scaled():

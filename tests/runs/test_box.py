@@ -168,6 +168,7 @@ def test_the_template_makes_its_own_data():
     [
         ({}, "3lpt", "lagrangian3"),
         ({"parameters": {"Omega_m": {"uniform": [0.2, 0.4]}}}, "3lpt", "lagrangian3"),
+        ({"parameters": {}, "model": {"power_bands": 2}}, "3lpt", "lagrangian3"),
         ({"parameters": {"alpha": 0.9}}, "2lpt", "lagrangian2"),
         ({"model": {"initial_conditions": np.zeros((8, 8, 8))}}, "2lpt", "lagrangian2"),
         ({"model": {"gravity": "2lpt"}}, "2lpt", "lagrangian3"),

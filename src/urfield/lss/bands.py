@@ -1,6 +1,7 @@
 """A linear spectrum that is free in bands of |k| (Jasche & Wandelt 2013)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import equinox as eqx
 import jax.numpy as jnp
@@ -27,6 +28,8 @@ class Bands(eqx.Module):
     edges: tuple[float, ...] = eqx.field(static=True)
     band_of_mode: Int[Array, " dimension"]
     """From one; zero or one past the last for a mode in no band."""
+    shares: tuple[float, ...] = eqx.field(static=True)
+    """Of all the modes."""
     cover_every_mode: bool = eqx.field(static=True)
 
     def __init__(self, k: np.ndarray, edges: int | Sequence[float]) -> None:
@@ -47,11 +50,13 @@ class Bands(eqx.Module):
                 f"{k.min():.3g} to {k.max():.3g}. Give fewer or wider `power_bands`."
             )
         self.edges, self.band_of_mode = tuple(map(float, edges)), jnp.asarray(band, jnp.int32)
+        self.shares = tuple((sizes / k.size).tolist())
         self.cover_every_mode = bool(sizes.sum() == k.size)
 
     def parameters(self) -> dict[str, Parameter]:
         free = Parameter(LogUniform(0.01, 100), typical=1.0, lowest=0.0, logarithmic=True)
-        return {f"power_{number}": free for number in range(1, len(self.edges))}
+        numbered = enumerate(self.shares, 1)
+        return {f"power_{number}": replace(free, share=share / 2) for number, share in numbered}
 
     def factor(self, values: Values) -> Packed:
         """On each mode's amplitude."""

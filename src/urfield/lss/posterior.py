@@ -76,7 +76,7 @@ class Posterior(eqx.Module):
         """Of every parameter that `reported` gives, in order."""
         spaces = (self.space, self.marginalised)
         priors = {n: p for space in spaces for n, p in zip(space.names, space.priors, strict=True)}
-        if self.space.amplitude is None:
+        if not any(self.space.shares):
             return {name: prior.unscaled() for name, prior in priors.items()}
         return priors
 

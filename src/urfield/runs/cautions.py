@@ -22,22 +22,22 @@ def cautions(
                 "amplitude is biased: see the manual's page on the EFT."
             )
         if name in ("alpha", "sigma8"):
-            pull = _volume_power(draws, priors, orders) * values.var() / values.mean()
+            powers = _volume_powers(draws, priors, orders)
+            pull = sum(powers.values()) * values.var() / values.mean()
             if pull > _NOTABLE_PULL * values.std():
                 yield (
-                    f"The priors on the bias pull {name} down by about {pull:.2g}, or "
-                    f"{pull / values.std():.1f} sd, since a lower amplitude leaves the bias more "
-                    "room. Add `scaled: true` to them, as the defaults have: see the manual's "
-                    "page on the EFT."
+                    f"The priors on {', '.join(powers)} pull {name} down by about {pull:.2g}, or "
+                    f"{pull / values.std():.1f} sd, since a lower amplitude leaves them more room. "
+                    "Give them `scaled: true`: see the manual's page on the EFT."
                 )
 
 
-def _volume_power(
+def _volume_powers(
     draws: Mapping[str, NDArray], priors: Mapping[str, AbstractPrior], orders: Mapping[str, int]
-) -> float:
+) -> dict[str, float]:
     """Each coefficient counts as far as the data, and not its prior, confine it."""
-    return sum(
-        order * max(0.0, 1 - float(draws[name].var() / priors[name].distribution().var()))
+    return {
+        name: order * max(0.0, 1 - float(draws[name].var() / priors[name].distribution().var()))
         for name, order in orders.items()
         if order and not priors[name].scaled
-    )
+    }

@@ -110,11 +110,6 @@ def compare(
     else:
         found = _from_files(ChainFiles.find(Path(source).expanduser()), name, prior, burn_in)
     draws, prior, notes = found.draws, found.prior, found.notes
-    if prior.scaled or (new_prior and new_prior.scaled):
-        raise InputError(
-            f"A prior on '{name}' that is scaled by the amplitude gives no Bayes factor from its "
-            "draws alone. Run with one on the parameter itself, as {uniform: [-25, 25]}."
-        )
     if new_prior is not None:
         left = reweight({name: draws.values}, {name: prior}, {name: new_prior}, draws.weights)[name]
         notes += (f"Reweighted from an ESS of {draws.ess:.0f} to a prior that is {new_prior}.",)
@@ -153,7 +148,10 @@ def _from_run(run: Run | Samples, name: str, prior: AbstractPrior | None) -> _Po
     verdict = run.summary().verdict if isinstance(run, Run) else run.verdict
     with about(name):
         draws = WeightedDraws(parameters[name])
-    return _Posterior(draws, prior, (f"The prior is {prior}.",), verdict.problems)
+    notes = (f"The prior is {prior}.",)
+    if "." not in name and any(other.scaled for other in known.values()):
+        notes += ("In both models, the priors on the bias are scaled by the amplitude.",)
+    return _Posterior(draws, prior, notes, verdict.problems)
 
 
 def _from_files(

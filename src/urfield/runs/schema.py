@@ -98,6 +98,7 @@ class Config(Document):
         free = "model" in info.data and info.data["model"].initial_conditions is None
         priors = info.data.get("parameters", {})
         measuring = any(isinstance(priors.get(name), AbstractPrior) for name in _COSMOLOGICAL)
+        measuring |= free and info.data["model"].power_bands is not None
         # Free initial conditions bend to make up for the missing third order, and so bias those.
         expansion = "lagrangian3" if free and measuring else "lagrangian2"
         return {name: with_defaults(tracer, cutoff, expansion) for name, tracer in given.items()}

@@ -27,8 +27,8 @@ def savage_dickey(
     bound. `draws` has shape (draws,) or (chains, draws), without burn-in.
     """
     draws = draws if isinstance(draws, WeightedDraws) else WeightedDraws(draws)
+    log_prior = float(prior.own_log_pdf(at))
     draws.require_within(prior)
-    log_prior = float(prior.distribution().logpdf(at))
     if not math.isfinite(log_prior):
         raise InputError(f"{name} = {at:g} lies outside its prior, {prior}: no model nests there.")
     if draws.ess < _LEAST_ESS:

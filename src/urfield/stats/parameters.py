@@ -32,6 +32,8 @@ class Parameter:
     unit: str = ""
     order: int = 0
     """The data fix this parameter times this power of the field's amplitude."""
+    share: float = 0.0
+    """For one that scales part of the field: the power of it that counts in that amplitude."""
     logarithmic: bool = False
     """Whether the field's posterior mean is more nearly linear in its logarithm."""
     knee: float = 0.0
@@ -45,7 +47,7 @@ class ParameterSpace(eqx.Module):
 
     If the free parameter `amplitude` scales the field, the vector holds each of the others times
     the power of it that the data fix. That straightens their degeneracies, and keeps the priors.
-    A prior that is `scaled` is on that product, with the amplitude counted in its typical value.
+    A prior that is `scaled` is on the parameter times that power of `relative_amplitude`.
     """
 
     names: tuple[str, ...] = eqx.field(static=True)
@@ -59,6 +61,7 @@ class ParameterSpace(eqx.Module):
     fixed: dict[str, Array]
     amplitude: int | None = eqx.field(static=True)
     orders: tuple[int, ...] = eqx.field(static=True)
+    shares: tuple[float, ...] = eqx.field(static=True)
     logarithmic: tuple[bool, ...] = eqx.field(static=True)
 
     def __init__(
@@ -87,6 +90,7 @@ class ParameterSpace(eqx.Module):
         self.knees = jnp.array([declared[name].knee for name in free], float)
         self.amplitude = self.names.index(amplitude) if amplitude else None
         self.orders = tuple(declared[name].order for name in free)
+        self.shares = tuple(1.0 if name == amplitude else declared[name].share for name in free)
         self.logarithmic = tuple(declared[name].logarithmic for name in free)
         self.fixed = {
             name: jnp.asarray(float(s))
@@ -104,9 +108,9 @@ class ParameterSpace(eqx.Module):
         return self.fixed | values
 
     def relative_amplitude(self, values: Values) -> ArrayLike:
-        """A sampled amplitude, over its typical value."""
-        index = self.amplitude
-        return 1.0 if index is None else values[self.names[index]] / self.typical[index]
+        """The sampled part of the field's amplitude, over its typical value."""
+        rows = zip(self.names, self.typical, self.shares, strict=True)
+        return math.prod((values[name] / usual) ** share for name, usual, share in rows if share)
 
     def natural(self, vector: Float[Array, " free"]) -> Float[Array, " free"]:
         """Each value times the power of the amplitude that the data fix, or its logarithm."""

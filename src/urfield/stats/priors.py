@@ -32,6 +32,15 @@ class AbstractPrior(eqx.Module):
         vars(prior).update(scaled=False)
         return prior
 
+    def own_log_pdf(self, value: Any) -> Any:
+        """The normalised log density of the parameter itself."""
+        if self.scaled:
+            raise InputError(
+                "A prior that is scaled by the amplitude gives no density for the parameter "
+                "alone. Sample with one on the parameter itself, as {uniform: [-25, 25]}."
+            )
+        return self.distribution().logpdf(value)
+
     def __str__(self) -> str:
         return self._shape() + ", scaled by the amplitude" * self.scaled
 
@@ -57,7 +66,7 @@ class AbstractPrior(eqx.Module):
 
     @abc.abstractmethod
     def distribution(self) -> Any:
-        """The normalised prior of the value itself, as a frozen `scipy.stats` distribution."""
+        """The normalised prior of the value, scaled or not, as a frozen `scipy.stats` one."""
 
 
 def _logistic_log_density(free: ArrayLike) -> Array:

@@ -91,6 +91,8 @@ def reweight(
         if name not in parameters or name not in old:
             raise InputError(f"Reweighting '{name}' needs its draws and the prior they came from.")
         draws, before = WeightedDraws(parameters[name], weights), old[name]
+        inside = np.clip(draws.values, before.low, before.high)
+        gain = prior.own_log_pdf(inside) - before.own_log_pdf(inside)
         draws.require_within(before)
         for edge, wider in (
             (before.low, prior.low < before.low),
@@ -101,8 +103,6 @@ def reweight(
                     f"The draws of '{name}' run up to the old prior's edge at {edge:g}, and cannot "
                     "tell what lies past it. Sample again with the new prior."
                 )
-        inside = np.clip(draws.values, before.low, before.high)
-        gain = prior.distribution().logpdf(inside) - before.distribution().logpdf(inside)
         if not np.isfinite(gain).any():
             raise InputError(
                 f"No draw of '{name}' lies within the new prior. Sample again with it."
