@@ -28,8 +28,8 @@ class TracerConfig(TracerData):
     """
     bias: Annotated[str | _Bias, one_of(models.BIAS | models.EXPANSION, get_args(_Bias))]
     """How the tracer follows the matter; it must suit the likelihood.
-    Default: `power_law`; for the EFT `lagrangian2`, or `lagrangian3` if the amplitude or the
-    cosmology is sampled with free initial conditions.
+    Default: `power_law`; for the EFT `lagrangian2`, or `lagrangian3` if the amplitude, the
+    cosmology or band powers are sampled with free initial conditions.
     """
     likelihood: Annotated[
         str | _Likelihood, one_of(models.LIKELIHOOD | models.EFT, get_args(_Likelihood))
