@@ -11,6 +11,8 @@ from pathlib import Path
 import numpy as np
 from eft_cases import PROBLEMS, measured
 
+MOCKS = {"example": (6, 7, 8), "large": (2,), "nonlinear": (1,)}
+
 
 def cost(problem, method, seed, summary):
     each = summary.gradients / summary.worst_ess
@@ -31,7 +33,7 @@ def offsets(exact, fast):
 
 def main(folder, *cases):
     for problem, *methods in (case.split(":") for case in cases or PROBLEMS):
-        seeds, found = (6, 7, 8) if problem == "example" else (2,), {}
+        seeds, found = MOCKS[problem], {}
         for method in methods or ("hmc", "langevin"):
             found[method] = [measured(Path(folder), problem, method, s).summary() for s in seeds]
             costs = [
